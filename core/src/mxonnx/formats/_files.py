@@ -1,0 +1,91 @@
+"""Byte access to input files, and the wording of failures."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mxonnx._errors import MxonnxError
+
+_CHARACTERS_SHOWN = 200
+
+
+class FormatError(Exception):
+    """The cause of a failure. `blaming` adds the file's name and makes it an MxonnxError."""
+
+
+@contextmanager
+def blaming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except FormatError as error:
+        raise MxonnxError(f"cannot read {source}: {error}") from None
+    except OSError as error:
+        raise MxonnxError(f"cannot read {source}: {error.strerror or error}") from error
+
+
+def shown(value: object) -> str:
+    """Quote something from a file, so that it can neither flood nor control a terminal."""
+    text = repr(value)
+    return text if len(text) <= _CHARACTERS_SHOWN else f"{text[:_CHARACTERS_SHOWN]}..."
+
+
+class Bytes(Protocol):
+    """A file, or a member of an archive."""
+
+    label: str
+    size: int
+
+    def read(self, offset: int, length: int) -> NDArray[np.uint8]: ...
+
+
+class InputFile:
+    """A file as it was when first seen. Each read opens it afresh, so threads share nothing."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.label = repr(os.fspath(path))
+        with blaming(self.label):
+            try:
+                self._path = Path(path).absolute()
+                status = self._path.stat()
+            except ValueError as error:
+                raise FormatError(f"it is not a valid path ({error})") from None
+            if stat.S_ISDIR(status.st_mode):
+                raise FormatError("it is a directory. Name a file inside it.")
+            if not stat.S_ISREG(status.st_mode):
+                raise FormatError("it is not a regular file. Save it to disk first.")
+        self.size = status.st_size
+        self._fingerprint = _fingerprint(status)
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        with blaming(self.label), self._path.open("rb") as stream:
+            yield stream
+            # Checked last, to catch a write made during the read as well.
+            if _fingerprint(os.fstat(stream.fileno())) != self._fingerprint:
+                raise FormatError("it changed while in use. Try again once it is fully written.")
+
+    def read(self, offset: int, length: int) -> NDArray[np.uint8]:
+        if not 0 <= offset <= offset + length <= self.size:
+            with blaming(self.label):
+                raise FormatError(f"it is truncated: it ends before byte {offset + length:,}")
+        buffer = np.empty(length, np.uint8)
+        with self.open() as stream:
+            stream.seek(offset)
+            if stream.readinto(buffer.data) != length:  # type: ignore[attr-defined]
+                raise FormatError("it changed while in use: it is shorter than it was")
+        return buffer
+
+    def head(self, length: int) -> bytes:
+        return self.read(0, min(length, self.size)).tobytes()
+
+
+def _fingerprint(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns

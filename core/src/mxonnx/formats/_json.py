@@ -1,0 +1,70 @@
+"""Decodes the text of a symbol, within the limits."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from mxonnx.formats._files import FormatError, shown
+from mxonnx.formats._limits import MAX_JSON_BYTES, MAX_JSON_DEPTH
+from mxonnx.formats._lookalikes import HEAD_BYTES, describe
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_BLOCK_BYTES = 1 << 20
+
+
+def check_start(head: bytes, size: int) -> None:
+    """Refuse what cannot be a symbol, without reading the rest of it."""
+    text = head.decode(json.detect_encoding(head), "replace").lstrip()
+    may_start_later = not text and size > len(head)
+    if not text.startswith("{") and not may_start_later:
+        raise FormatError(
+            describe(head)
+            or f"it is not an MXNet symbol, which is a JSON object: it begins {shown(head[:16])}"
+        )
+    if size > MAX_JSON_BYTES:
+        raise FormatError(f"it has {size:,} bytes (limit {MAX_JSON_BYTES >> 20} MiB for a symbol)")
+
+
+def decode(data: str | bytes) -> Any:
+    raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    check_start(raw[:HEAD_BYTES], len(raw))
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError as error:
+        raise FormatError(
+            f"byte {error.start:,} is not valid {error.encoding}. Save the file as UTF-8."
+        ) from None
+    _check_depth(text)
+    try:
+        # Not strict, because MXNet leaves most control characters unescaped.
+        return json.loads(text, object_pairs_hook=_without_duplicates, strict=False)
+    except ValueError as error:
+        raise FormatError(f"its JSON is truncated or damaged ({error})") from None
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise FormatError(f"a JSON object has the key {shown(key)} twice")
+    return fields
+
+
+def _check_depth(text: str) -> None:
+    """Measure nesting before the parser does, since it recurses."""
+    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    depth, in_string = 0, False
+    for start in range(0, marks.size, _BLOCK_BYTES):
+        block = marks[start : start + _BLOCK_BYTES]
+        quoted = np.logical_xor.accumulate(block == ord('"')) ^ in_string
+        opens = (block == ord("[")) | (block == ord("{"))
+        closes = (block == ord("]")) | (block == ord("}"))
+        depths = depth + np.cumsum((opens.astype(np.int8) - closes) * ~quoted)
+        if depths.max() > MAX_JSON_DEPTH:
+            raise FormatError(f"its JSON is nested more than {MAX_JSON_DEPTH} deep")
+        depth, in_string = int(depths[-1]), bool(quoted[-1])

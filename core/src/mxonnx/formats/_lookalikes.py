@@ -1,0 +1,77 @@
+"""Says what a file is when it is not what a reader expected, and what to do about it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+
+from mxonnx.formats._container import CONTAINER_MAGIC
+from mxonnx.formats._files import shown
+from mxonnx.formats._npy import NPY_MAGIC
+
+HEAD_BYTES = 512
+ZIP_MAGICS = (b"PK\3\4", b"PK\5\6")
+
+_ORDER = "Pass the -symbol.json file as the symbol and the .params file as the parameters."
+_PYTORCH = "it is a PyTorch checkpoint, not an MXNet file. Export it with torch.onnx.export."
+
+_BINARY = (
+    (re.escape(CONTAINER_MAGIC), f"it is an MXNet parameter file, not a symbol. {_ORDER}"),
+    (re.escape(NPY_MAGIC), f"it is a NumPy array, not a symbol. {_ORDER}"),
+    (rb"PK\x03\x04.{26}[^\0]*data\.pkl|\x80\x02\x8a\x0al\xfc\x9cF", _PYTORCH),
+    (
+        b"|".join(ZIP_MAGICS),
+        f"it is a zip archive or MXNet 2.0 parameters, not a symbol. Unpack any archive. {_ORDER}",
+    ),
+    (
+        rb"DJL@",
+        "it is in the Deep Java Library's own format, not MXNet's. "
+        "Only models saved by MXNet itself can be converted.",
+    ),
+    (
+        rb"\x1f\x8b|BZh[1-9]|\xfd7zXZ|7z\xbc\xaf|Rar!|.{257}ustar",
+        "it is a compressed file or an archive. Unpack it first.",
+    ),
+    (rb"\x80[\x02-\x05]", "it is a Python pickle, which is never loaded. Save it with MXNet."),
+    (rb"\x89HDF", "it is an HDF5 file, as Keras saves. Save the model in MXNet's own format."),
+    # ONNX has no magic number, but begins with a small IR version and then another of its fields.
+    (rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", "it is an ONNX model, not an MXNet file."),
+    (rb"\0{16}", "it begins with zeros, as an unfinished download does. Download it again."),
+)
+_TEXT = (
+    (r"\Z", "it is empty. Save or download it again."),
+    (
+        r"version https://git-lfs",
+        "it is a Git LFS pointer, not the file itself. Run `git lfs pull` to fetch the file.",
+    ),
+    (
+        r"(\.\./)*(\.git)?/annex/objects/",
+        "it is a git-annex pointer, not the file itself. Run `git annex get` to fetch the file.",
+    ),
+    (
+        r"(?i)<(!doctype|!--|html|head|body|\?xml)",
+        "it is an HTML or XML page, not the file itself. Download it again from a direct link.",
+    ),
+    (r'\{\s*"', f"it is JSON, such as a symbol, not a parameter file. {_ORDER}"),
+)
+
+
+def describe(head: bytes) -> str | None:
+    """Recognise a file by its first bytes. Ask only about a file that is of the wrong kind."""
+    for signature, description in _BINARY:
+        if re.match(signature, head, re.DOTALL):
+            return description
+    text = head.decode(json.detect_encoding(head), "replace").lstrip()
+    for pattern, description in _TEXT:
+        if re.match(pattern, text):
+            return description
+    return None
+
+
+def describe_archive(names: Sequence[str]) -> str:
+    """Recognise a zip archive that holds no arrays."""
+    if any(name.endswith("data.pkl") for name in names):
+        return _PYTORCH
+    example = next((name for name in names if name.endswith(".params")), names[0])
+    return f"it is a zip archive of other files, such as {shown(example)}. Unpack it first."

@@ -1,0 +1,41 @@
+"""Reads a parameter file in whichever layout it has."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from mxonnx.formats._container import CONTAINER_MAGIC, read_container
+from mxonnx.formats._files import FormatError, InputFile, blaming, shown
+from mxonnx.formats._lookalikes import HEAD_BYTES, ZIP_MAGICS, describe
+from mxonnx.formats._npy import NPY_MAGIC, read_npy
+from mxonnx.formats._tensor import Tensor
+
+
+def read_params(path: str | os.PathLike[str]) -> dict[str, Tensor]:
+    """Index a parameter file by its stored keys. The tensors read from it when they are used."""
+    file = InputFile(path)
+    arrays: dict[str, Tensor] = {}
+    with blaming(file.label):
+        for key, tensor in _entries(file):
+            if tensor is None:
+                continue
+            if key in arrays:
+                raise FormatError(f"it has two arrays named {shown(key)}")
+            arrays[key] = tensor
+    return arrays
+
+
+def _entries(file: InputFile) -> Sequence[tuple[str, Tensor | None]]:
+    head = file.head(HEAD_BYTES)
+    if head.startswith(CONTAINER_MAGIC):
+        return read_container(file)
+    if head.startswith(NPY_MAGIC):
+        return [("arr_0", read_npy(file, "the array"))]
+    if head.startswith(ZIP_MAGICS):
+        from mxonnx.formats._npz import read_npz  # zipfile is slow to import and rarely needed.
+
+        return read_npz(file)
+    raise FormatError(
+        describe(head) or f"it is not an MXNet parameter file: it begins {shown(head[:16])}"
+    )

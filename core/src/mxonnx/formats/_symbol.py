@@ -1,0 +1,141 @@
+"""Reads every dialect of MXNet's symbol JSON."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any, TypeVar
+
+from mxonnx._errors import MxonnxError
+from mxonnx.formats._files import FormatError, InputFile, blaming, shown
+from mxonnx.formats._graph import Entry, Graph, Node
+from mxonnx.formats._json import check_start, decode
+from mxonnx.formats._limits import MAX_NODES
+from mxonnx.formats._lookalikes import HEAD_BYTES
+
+_T = TypeVar("_T")
+
+_VERSION_WHEN_ABSENT = 800
+_ATTR_FIELDS = ("param", "attr", "attrs")  # A later one wins a clash.
+_NODE_FIELDS = frozenset(
+    ("op", "name", "inputs", "subgraphs", "control_deps", "backward_source_id", *_ATTR_FIELDS)
+)
+_TRAINING_HINTS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
+_HINTS_FOR_AN_INPUT = tuple(f"_{hint}" for hint in _TRAINING_HINTS)
+_JSON_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
+
+
+def read_symbol(path: str | os.PathLike[str]) -> Graph:
+    """Read a `-symbol.json` file."""
+    file = InputFile(path)
+    with blaming(file.label):
+        check_start(file.head(HEAD_BYTES), file.size)
+    return parse_symbol(file.head(file.size), file.label)
+
+
+def parse_symbol(text: str | bytes, source: str = "the symbol") -> Graph:
+    """Parse symbol JSON. Errors call it `source`."""
+    with blaming(source):
+        document = _expect(decode(text), dict, "the document")
+        if "nodes" not in document:
+            raise FormatError("it is JSON, but not an MXNet symbol: it has no 'nodes'")
+        attrs = _expect(document.get("attrs", {}), dict, "the graph's 'attrs'")
+        version = _graph_attr(attrs, "mxnet_version", _VERSION_WHEN_ABSENT)
+        return _graph(document, version, bool(_graph_attr(attrs, "is_np_shape", 0)))
+
+
+def _graph_attr(attrs: dict[str, Any], key: str, default: int) -> int:
+    match attrs.get(key, ["int", default]):
+        case [str(), int(value)] if value >= 0:
+            return value
+    raise FormatError(f'{key!r} must be ["int", a number], not {shown(attrs[key])}')
+
+
+def _graph(fields: dict[str, Any], version: int, numpy_shapes: bool) -> Graph:
+    listed = _field(fields, "nodes", list)
+    if len(listed) > MAX_NODES:
+        raise FormatError(f"it has {len(listed):,} nodes (limit {MAX_NODES:,})")
+    nodes = []
+    for index, item in enumerate(listed):
+        try:
+            nodes.append(_node(_expect(item, dict, "it"), len(listed), version, numpy_shapes))
+        except FormatError as error:
+            name = f" ({shown(item['name'])})" if type(item) is dict and "name" in item else ""
+            raise FormatError(f"node {index}{name}: {error}") from None
+    for index in _node_indices(fields, "arg_nodes", len(nodes)):
+        if not nodes[index].is_variable:
+            raise FormatError(f"'arg_nodes' names node {index}, which is not a variable")
+    heads = _entries(fields, "heads")
+    try:
+        return Graph(tuple(nodes), heads, version, numpy_shapes)
+    except MxonnxError as error:
+        raise FormatError(str(error)) from None
+
+
+def _node(fields: dict[str, Any], node_count: int, version: int, numpy_shapes: bool) -> Node:
+    # Ignoring a misspelt 'attrs' would silently convert a different model.
+    if unknown := fields.keys() - _NODE_FIELDS:
+        raise FormatError(f"MXNet has no node field {shown(min(unknown))}")
+    op = _text(_field(fields, "op", str))
+    name = _text(_field(fields, "name", str))
+    _node_indices(fields, "control_deps", node_count)
+    subgraphs = []
+    for index, item in enumerate(_expect(fields.get("subgraphs", []), list, "'subgraphs'")):
+        try:
+            subgraphs.append(_graph(_expect(item, dict, "it"), version, numpy_shapes))
+        except FormatError as error:
+            raise FormatError(f"subgraph {index}: {error}") from None
+    attrs = _attrs(fields, is_variable=op == "null")
+    return Node(op, name, _entries(fields, "inputs"), attrs, tuple(subgraphs))
+
+
+def _attrs(fields: dict[str, Any], is_variable: bool) -> dict[str, str]:
+    attrs = {}
+    for field in _ATTR_FIELDS:
+        if field not in fields:
+            continue
+        for key, value in _field(fields, field, dict).items():
+            if type(value) is not str:
+                raise FormatError(f"attribute {shown(key)} must be a string, not {shown(value)}")
+            if key in _TRAINING_HINTS:
+                attrs[f"__{key}__"] = _text(value)
+            # Moving these to their input would take operator facts, and inference ignores them.
+            elif is_variable or not key.endswith(_HINTS_FOR_AN_INPUT):
+                attrs[_text(key)] = _text(value)
+    return attrs
+
+
+def _entries(fields: dict[str, Any], key: str) -> tuple[Entry, ...]:
+    entries = []
+    for item in _field(fields, key, list):
+        if type(item) is not list or len(item) not in (2, 3) or set(map(type, item)) != {int}:
+            raise FormatError(f"{key!r} must hold lists of 2 or 3 integers, not {shown(item)}")
+        entries.append(Entry(item[0], item[1]))
+    return tuple(entries)
+
+
+def _node_indices(fields: dict[str, Any], key: str, node_count: int) -> list[int]:
+    indices: list[int] = _field(fields, key, list) if key in fields else []
+    for index in indices:
+        if type(index) is not int or not 0 <= index < node_count:
+            raise FormatError(f"{key!r} names node {shown(index)}, which does not exist")
+    return indices
+
+
+def _text(value: str) -> str:
+    # JSON can spell half of a surrogate pair, which no encoder accepts.
+    if not value.isascii() and re.search(r"[\ud800-\udfff]", value):
+        raise FormatError(f"{shown(value)} is not valid Unicode")
+    return value
+
+
+def _field(fields: dict[str, Any], key: str, kind: type[_T]) -> _T:
+    if key not in fields:
+        raise FormatError(f"{key!r} is missing")
+    return _expect(fields[key], kind, repr(key))
+
+
+def _expect(value: object, kind: type[_T], what: str) -> _T:
+    if not isinstance(value, kind):
+        raise FormatError(f"{what} must be {_JSON_NAMES[kind]}, not {shown(value)}")
+    return value
