@@ -67,10 +67,17 @@ class InputFile:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         with blaming(self.label), self._path.open("rb") as stream:
-            yield stream
+            try:
+                yield stream
+            except FormatError:
+                self._check_unchanged(stream)  # A change would be the real cause.
+                raise
             # Checked last, to catch a write made during the read as well.
-            if _fingerprint(os.fstat(stream.fileno())) != self._fingerprint:
-                raise FormatError("it changed while in use. Try again once it is fully written.")
+            self._check_unchanged(stream)
+
+    def _check_unchanged(self, stream: BinaryIO) -> None:
+        if _fingerprint(os.fstat(stream.fileno())) != self._fingerprint:
+            raise FormatError("it changed while in use. Try again once it is fully written.")
 
     def read(self, offset: int, length: int) -> NDArray[np.uint8]:
         if not 0 <= offset <= offset + length <= self.size:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -73,8 +74,13 @@ class Graph:
         attrs = {"mxnet_version": ["int", self.version]}
         if self.numpy_shapes:
             attrs["is_np_shape"] = ["int", 1]
-        # MXNet's parser knows no \u escapes.
-        return json.dumps({**_graph_json(self), "attrs": attrs}, ensure_ascii=False)
+        text = json.dumps({**_graph_json(self), "attrs": attrs}, ensure_ascii=False)
+        return re.sub(r"\\(?:[\\bf]|u....)", _escape_for_mxnet, text)
+
+
+def _escape_for_mxnet(escape: re.Match[str]) -> str:
+    """MXNet's parser knows few escapes, and takes other control characters as they are."""
+    return escape[0] if escape[0] == r"\\" else str(json.loads(f'"{escape[0]}"'))
 
 
 def _graph_json(graph: Graph) -> dict[str, Any]:
