@@ -1,3 +1,43 @@
 import os
 
+import pytest
+from hypothesis import HealthCheck, settings
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("MXNET_SUBGRAPH_BACKEND", "NONE")
+os.environ.setdefault("MXNET_SUBGRAPH_VERBOSE", "0")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-opsets", action="store_true", help="check operators at every target")
+    parser.addoption("--draws", type=int, default=15, help="examples per property (default 15)")
+
+
+def pytest_configure(config):
+    settings.register_profile(
+        "seeded",
+        max_examples=config.getoption("--draws"),
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = [r for r in terminalreporter.stats.get("", []) if r.when == "teardown"]
+    drawn = sum(dict(report.user_properties).get("drawn", 0) for report in reports)
+    if drawn:
+        terminalreporter.write_line(f"{drawn} drawn graphs were checked against MXNet")
+
+
+@pytest.fixture(scope="session")
+def opsets(request):
+    """The lowest target, the default and the highest. With --all-opsets, every one."""
+    import onnx
+
+    highest = min(onnx.defs.onnx_opset_version(), 28)
+    if request.config.getoption("--all-opsets"):
+        return list(range(12, highest + 1))
+    return [12, 18, highest]

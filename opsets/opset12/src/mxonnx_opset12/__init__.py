@@ -1,0 +1,9 @@
+"""MXNet's classic operators at opset 12, one module per family."""
+
+from mxonnx.plugin import Registry, hookimpl
+
+
+@hookimpl
+def mxonnx_register(registry: Registry) -> None:
+    registry.serve(12, 12)
+    registry.add_package(__name__)

@@ -1,0 +1,9 @@
+"""What changes or gets better at opset 16."""
+
+from mxonnx.plugin import Registry, hookimpl
+
+
+@hookimpl
+def mxonnx_register(registry: Registry) -> None:
+    registry.serve(16, 16)
+    registry.add_package(__name__)

@@ -1,0 +1,152 @@
+"""The Python API for export."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import onnx
+
+from mxonnx import _sources
+from mxonnx._build import writer
+from mxonnx._build.dtypes import DTYPE_OF_ELEMENT, dtype_name
+from mxonnx._convert.conversion import Conversion, convert
+from mxonnx._convert.inputs import InputRequest, parse_dims
+from mxonnx._convert.layers import Layers
+from mxonnx._convert.plan import Plan, make_plan
+from mxonnx._errors import ConversionNotice, MxonnxError
+from mxonnx._files import refuse_overwriting
+from mxonnx._plugins.catalog import Catalog
+from mxonnx._plugins.discovery import installed_plugins
+
+Shapes: TypeAlias = Sequence[Sequence[int | str | None]] | Mapping[str, Sequence[int | str | None]]
+_Path = TypeVar("_Path", bound=str | os.PathLike[str])
+
+
+def export_model(
+    sym: Any,
+    params: Any,
+    in_shapes: Shapes | None = None,
+    in_types: Any = np.float32,
+    onnx_file_path: _Path = "model.onnx",  # type: ignore[assignment]
+    verbose: bool = False,
+    dynamic: bool = False,
+    dynamic_input_shapes: Shapes | None = None,
+    run_shape_inference: bool = False,
+    input_type: Any = None,
+    input_shape: Shapes | None = None,
+    *,
+    opset_version: int | None = None,
+    outputs: Sequence[str] | None = None,
+) -> _Path:
+    """Write an MXNet model as ONNX, and return `onnx_file_path`. A drop-in for `mxnet.onnx`.
+
+    Args:
+        sym: a symbol file or a Symbol.
+        params: a params file, a dict of arrays, or `[arg_params, aux_params]`.
+        in_shapes: a shape per input, in order or by name. None or a name leaves a dim free.
+        in_types: one dtype, or one per input.
+        verbose: print the written model's inputs and outputs.
+        dynamic: use `dynamic_input_shapes`, where None is a free dim, in place of `in_shapes`.
+        run_shape_inference: also store the dtype and shape of every inner value.
+        input_type, input_shape: older names of `in_types` and `in_shapes`.
+        opset_version: the target, 18 by default.
+        outputs: layers to cut at, in place of the symbol's outputs.
+    """
+    shapes = in_shapes if input_shape is None else input_shape
+    notices = []
+    if dynamic:
+        shapes = _dynamic_shapes(shapes, dynamic_input_shapes)
+    elif dynamic_input_shapes is not None:
+        notices.append("dynamic_input_shapes has no effect without dynamic=True")
+    path = Path(onnx_file_path)
+    refuse_overwriting(path, [Path(source) for source in (sym, params) if _sources.is_path(source)])
+    request = InputRequest(shapes, in_types if input_type is None else input_type)
+    plan = plan_export(sym, params, request, opset_version, outputs)
+    conversion = convert(plan, describe_values=run_shape_inference)
+    _warn([*notices, *conversion.notices])
+    writer.write(conversion.model, path)
+    if verbose:
+        print(describe(conversion, path))
+    return onnx_file_path
+
+
+def to_onnx(
+    model: Any,
+    params: Any = None,
+    *,
+    shapes: Shapes | None = None,
+    dtypes: Any = None,
+    opset: int | None = None,
+    outputs: Sequence[str] | None = None,
+) -> onnx.ModelProto:
+    """Convert a symbol file, a Symbol or a Gluon HybridBlock, and return the ONNX model.
+
+    The arguments are as in `export_model`. A block brings its own params. Shapes and dtypes that
+    are not given are taken from the graph and its weights.
+    """
+    plan = plan_export(model, params, InputRequest(shapes, dtypes), opset, outputs)
+    conversion = convert(plan)
+    _warn(conversion.notices)
+    return writer.to_proto(conversion.model)
+
+
+def get_operator_support(opset_version: int | None = None) -> list[str]:
+    """The names, aliases included, of the MXNet operators that convert at an opset."""
+    return Catalog(installed_plugins(), opset_version).names()
+
+
+def plan_export(
+    model: Any, params: Any, request: InputRequest, opset: int | None, outputs: Sequence[str] | None
+) -> Plan:
+    catalog = Catalog(installed_plugins(), opset)
+    if _sources.is_block(model):
+        params = model.collect_params() if params is None else params
+        model = _sources.trace_block(model, request.shapes)
+    layers = Layers(_sources.load_graph(model), catalog)
+    weights = _sources.load_weights({} if params is None else params)
+    plan = make_plan(layers, weights, request, [outputs] if isinstance(outputs, str) else outputs)
+    plan.notices.extend(
+        f"the plugin {p} failed to load: {p.error}" for p in catalog.plugins if p.error
+    )
+    return plan
+
+
+def describe(conversion: Conversion, path: Path) -> str:
+    skeleton = conversion.model.skeleton
+    size = path.stat().st_size
+    shown = f"{size / 1e6:,.1f} MB" if size >= 100_000 else f"{size / 1e3:,.1f} kB"
+    lines = [f"wrote {path}: opset {skeleton.opset_import[0].version}, {shown}"]
+    for role, values in ("input ", skeleton.graph.input), ("output", skeleton.graph.output):
+        for value in values:
+            tensor = value.type.tensor_type
+            dims = [
+                d.dim_value if d.HasField("dim_value") else d.dim_param for d in tensor.shape.dim
+            ]
+            shape = ", ".join(str(dim) or "?" for dim in dims)
+            dtype = dtype_name(DTYPE_OF_ELEMENT[tensor.elem_type])
+            lines.append(f"  {role} {value.name}: {dtype}[{shape}]")
+    return "\n".join(lines)
+
+
+def _warn(notices: Sequence[str]) -> None:
+    for notice in notices:
+        warnings.warn(notice, ConversionNotice, stacklevel=3)
+
+
+def _dynamic_shapes(fixed: Shapes | None, free: Shapes | None) -> Shapes | None:
+    if free is None:
+        examples = fixed.values() if isinstance(fixed, Mapping) else fixed or ()
+        dims = [dim for shape in examples for dim in parse_dims(shape, "an input")]
+        if dims and all(isinstance(dim, int) for dim in dims):
+            raise MxonnxError(
+                "dynamic=True needs dynamic_input_shapes, as in [(None, 3, 224, 224)]"
+            )
+        return fixed
+    if isinstance(fixed, Mapping) and isinstance(free, Mapping):
+        return {**fixed, **free}
+    return free

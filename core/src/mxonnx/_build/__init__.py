@@ -1,0 +1,1 @@
+"""Builds and writes ONNX graphs. Knows ONNX, and nothing of MXNet's operators."""

@@ -1,0 +1,112 @@
+"""Asks ONNX for an operator's schema and the types of a node's outputs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import onnx
+from onnx import defs, helper, shape_inference
+
+from mxonnx._build.dtypes import DTYPE_OF_ELEMENT, DType
+from mxonnx._build.protos import tensor_proto, type_proto
+from mxonnx._build.shape_rules import PartialShape
+from mxonnx._build.size import Dim, Size
+from mxonnx._build.value import Operation
+from mxonnx._errors import Refusal
+
+_MAX_INSPECTED_ELEMENTS = 64
+
+
+class Schema(NamedTuple):
+    """What we read of an ONNX schema, taken out once because each access to it is slow."""
+
+    native: defs.OpSchema
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    allowed: dict[str, frozenset[str]]
+    attributes: dict[str, int]
+
+    def input_type(self, position: int) -> str:
+        return self.inputs[min(position, len(self.inputs) - 1)]
+
+    def output_type(self, position: int) -> str:
+        return self.outputs[min(position, len(self.outputs) - 1)]
+
+
+@functools.cache
+def find_schema(op_type: str, opset: int) -> Schema | None:
+    try:
+        native = defs.get_schema(op_type, opset)
+    except defs.SchemaError:
+        return None
+    return Schema(
+        native,
+        [formal.type_str for formal in native.inputs],
+        [formal.type_str for formal in native.outputs],
+        {formal.type_str: frozenset(formal.types) for formal in native.inputs},
+        {name: attribute.type.value for name, attribute in native.attributes.items()},
+    )
+
+
+def first_opset(op_type: str, lowest: int) -> int | None:
+    """The first opset from `lowest` on that has the operator."""
+    opsets = range(lowest, defs.onnx_opset_version() + 1)
+    return next((opset for opset in opsets if find_schema(op_type, opset)), None)
+
+
+def require_schema(op_type: str, opset: int) -> Schema:
+    if schema := find_schema(op_type, opset):
+        return schema
+    if needed := first_opset(op_type, opset):
+        raise Refusal(f"it needs ONNX's {op_type}, new in opset {needed}", f"Use --opset {needed}.")
+    raise TypeError(f"onnx {onnx.__version__} has no operator {op_type}")
+
+
+def infer_outputs(
+    schema: Schema, operation: Operation, count: int, opset: int
+) -> list[tuple[DType, PartialShape | None]]:
+    # An omitted input has no name. Old onnx still wants a type for it.
+    given = {f"i{i}": value for i, value in enumerate(operation.inputs) if value is not None}
+    node = onnx.NodeProto(
+        op_type=operation.op_type,
+        input=[f"i{i}" if f"i{i}" in given else "" for i in range(len(operation.inputs))],
+        output=[f"o{i}" for i in range(count)],
+        attribute=operation.attributes,
+    )
+    types = {name: type_proto(v.dtype, v._shape, lambda _: True) for name, v in given.items()}
+    if len(given) < len(operation.inputs):
+        types[""] = onnx.TypeProto()
+    data = {
+        name: tensor_proto(value.constant)
+        for name, value in given.items()
+        if value.constant is not None and value.constant.size <= _MAX_INSPECTED_ELEMENTS
+    }
+    try:
+        inferred = shape_inference.infer_node_outputs(
+            schema.native, node, types, data, opset_imports=[helper.make_opsetid("", opset)]
+        )
+    except (shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+        reason = " ".join(str(error).split("==>")[0].split())
+        raise Refusal(
+            f"{operation.op_type} does not take {', '.join(map(repr, given.values()))}: {reason}",
+            "Check the inputs' shapes and dtypes.",
+        ) from error
+    sizes: dict[str, Dim] = {
+        str(dim): dim for v in given.values() for dim in v._shape or () if isinstance(dim, Size)
+    }
+    results: list[tuple[DType, PartialShape | None]] = []
+    for name in node.output:
+        tensor = inferred.get(name, onnx.TypeProto()).tensor_type
+        dims = [
+            dim.dim_value if dim.HasField("dim_value") else sizes.get(dim.dim_param)
+            for dim in tensor.shape.dim
+        ]
+        # Operators that ONNX defines as functions may come with no inference at all.
+        dtype = DTYPE_OF_ELEMENT.get(tensor.elem_type)
+        if dtype is None:
+            is_test = schema.allowed and schema.output_type(0) not in schema.allowed
+            dtype = DTYPE_OF_ELEMENT[onnx.TensorProto.BOOL] if is_test else given["i0"].dtype
+        results.append((dtype, dims if tensor.HasField("shape") else None))
+    return results

@@ -1,0 +1,1 @@
+"""Takes an MXNet graph through the converters."""

@@ -1,0 +1,108 @@
+"""From a plan to an ONNX model."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mxonnx._build import stored
+from mxonnx._build.assembly import Model, assemble
+from mxonnx._build.size import Shape
+from mxonnx._build.value import Value
+from mxonnx._convert.guesses import Guesses, Restart
+from mxonnx._convert.outputs import output_name
+from mxonnx._convert.plan import Plan
+from mxonnx._convert.traversal import Results, Traversal, read_entry
+from mxonnx._errors import ConversionError, Problem, Refusal
+from mxonnx.formats import Entry
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The last pass over a plan: the values of all the nodes that converted."""
+
+    traversal: Traversal
+    guesses: Guesses
+    inputs: dict[str, tuple[Value, Shape]]
+    weights: dict[str, Value]
+    results: Results
+
+    @property
+    def problems(self) -> list[Problem]:
+        found = self.traversal.problems or self.traversal.unsettled
+        doubted = self.guesses.shapeless if found else self.guesses.unconfirmed
+        cause = "no shape was given for it" if found else "the graph does not determine its shape"
+        flags = " ".join(f"-i {name}:DIMS" for name in self.guesses.shapeless)
+        remedy = f"Give the inputs' shapes: {flags}, with DIMS like 1,3,224,224 or N,128."
+        return [*found, *(Problem(name, "input", cause, remedy) for name in doubted)]
+
+
+@dataclass(frozen=True)
+class Conversion:
+    model: Model
+    notices: list[str]
+    output_shapes: list[Shape]
+
+
+def trace(plan: Plan, advance: Callable[[], object] = lambda: None) -> Trace:
+    guesses = Guesses(plan.inputs)
+    first_failure: Trace | None = None
+    while True:
+        with contextlib.suppress(Restart):
+            attempt = _attempt(plan, guesses, advance)
+            if not attempt.traversal.problems:
+                return attempt
+            first_failure = first_failure or attempt
+            guesses.retry_as_vectors()
+            return first_failure
+
+
+def convert(
+    plan: Plan, describe_values: bool = False, advance: Callable[[], object] = lambda: None
+) -> Conversion:
+    if plan.problems:
+        raise ConversionError(plan.problems)
+    done = trace(plan, advance)
+    if done.problems:
+        raise ConversionError(done.problems)
+    outputs = []
+    for head in plan.heads:
+        count = len(done.results[head.node])
+        for position in range(count) if head.output is None else [head.output]:
+            try:
+                value = read_entry(plan.layers, Entry(head.node, position), done.results)
+            except Refusal as refusal:
+                raise ConversionError([plan.layers.problem(head.node, refusal)]) from None
+            outputs.append((output_name(plan.layers, head.node, position, count), value))
+    assumed = [
+        f"no shape was given for the input {name!r}: assumed {done.inputs[name][0]!r}"
+        for name in done.guesses.shapeless
+    ]
+    return Conversion(
+        assemble(done.traversal.recorder, done.inputs, done.weights, outputs, describe_values),
+        [*plan.notices, *assumed, *done.traversal.notices],
+        [value.shape for _, value in outputs],
+    )
+
+
+def _attempt(plan: Plan, guesses: Guesses, advance: Callable[[], object]) -> Trace:
+    traversal = Traversal(plan.layers.catalog, guesses)
+    new_value = traversal.recorder.value
+    inputs = {
+        name: new_value(guesses.dtype(name), guesses.shape(name), name) for name in plan.inputs
+    }
+    declared = {name: (value, value.shape) for name, value in inputs.items()}
+    guesses.values = {value: name for name, value in inputs.items()}
+    weights = {}
+    for name, tensor in plan.weights.items():
+        weights[name] = new_value(tensor.dtype, tensor.shape, name)
+        weights[name]._stored = stored.whole(tensor, name)
+    by_name, nodes = {**inputs, **weights}, plan.layers.nodes
+    variables = {
+        i: by_name[nodes[i].name]
+        for i in plan.order
+        if nodes[i].is_variable and nodes[i].name in by_name
+    }
+    results = traversal.run(plan.layers, plan.order, variables, advance)
+    return Trace(traversal, guesses, declared, weights, results)

@@ -1,0 +1,142 @@
+"""Works out what was left open: inputs' ranks, sizes and dtypes, and sizes that the graph defers.
+
+Converters state what they expect. When that settles something open, the conversion starts again
+knowing it, so each pass goes forward only and the last one writes a graph with no trace of this.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from mxonnx._build.dtypes import DType
+from mxonnx._build.size import (
+    Dim,
+    Shape,
+    Size,
+    as_atom,
+    from_terms,
+    has_formula,
+    substitute,
+    symbol,
+    symbols_of,
+    terms_of,
+)
+from mxonnx._build.value import Value
+from mxonnx._convert.inputs import InputSpec
+
+_FIRST_RANK = 2
+
+
+class Restart(BaseException):
+    """Something was learned. A converter's `except Exception` must not catch this."""
+
+
+class Guesses:
+    def __init__(self, inputs: Mapping[str, InputSpec]) -> None:
+        self._inputs = inputs
+        self.shapeless = [name for name, spec in inputs.items() if spec.shape is None]
+        self._ranks = {n: _FIRST_RANK for n in self.shapeless if inputs[n].tagged_shape is None}
+        self._tried = {(name, _FIRST_RANK) for name in self._ranks}
+        self._confirmed: set[str] = set()
+        self._dtypes: dict[str, DType] = {}
+        self._bound: dict[str, Dim] = {}
+        self._owners: dict[str, str] = {}  # unnamed free dims, and their inputs
+        self._deferred: set[str] = set()
+        self.values: dict[Value, str] = {}
+
+    @property
+    def unconfirmed(self) -> list[str]:
+        """The inputs whose rank nothing in the graph has shown."""
+        return [name for name in self._ranks if name not in self._confirmed]
+
+    def dtype(self, name: str) -> DType:
+        given = self._inputs[name].dtype
+        return self._dtypes.get(name, np.dtype(np.float32)) if given is None else given
+
+    def shape(self, name: str) -> Shape:
+        spec = self._inputs[name]
+        dims = spec.shape if spec.shape is not None else spec.tagged_shape
+        shape: list[Dim] = []
+        for axis, dim in enumerate((None,) * self._ranks[name] if dims is None else dims):
+            if dim is None:
+                self._owners[f"{name}_dim{axis}"] = name
+                shape.append(self._size(f"{name}_dim{axis}"))
+            else:
+                shape.append(symbol(dim) if isinstance(dim, str) else dim)
+        return tuple(shape)
+
+    def deferred(self, name: str) -> Dim:
+        self._deferred.add(name)
+        return self._size(name)
+
+    def _size(self, name: str) -> Dim:
+        return self._bound.get(name, symbol(name))
+
+    def learn_sizes(self, a: Dim, b: Dim) -> None:
+        """Solve a = b for one open symbol, if that is a matter of one division."""
+        difference = a - b
+        owners = list(self._owners)
+        open_symbols = [s for s in symbols_of(difference) if s in self._deferred or s in owners]
+        open_symbols.sort(key=lambda s: (-owners.index(s) if s in owners else -len(owners), s))
+        for name in open_symbols:
+            terms = dict(terms_of(difference))
+            factor = terms.pop(next(iter(terms_of(symbol(name)))), 0)
+            rest = from_terms(terms)
+            if not factor or name in symbols_of(rest) or any(f % factor for f in terms.values()):
+                continue
+            solution = -rest // factor
+            if self._may_bind(name, solution):
+                self._bound = {s: substitute(d, {name: solution}) for s, d in self._bound.items()}
+                self._bound[name] = solution
+                if isinstance(solution, int) and name in self._owners:
+                    self._confirmed.add(self._owners[name])
+                raise Restart
+
+    def _may_bind(self, name: str, solution: Dim) -> bool:
+        if not has_formula(solution) or (isinstance(solution, int) and solution < 1):
+            return False
+        if name in self._deferred:
+            return True
+        if isinstance(solution, Size):
+            atom = as_atom(solution)
+            return atom is not None and atom.kind == "symbol" and atom.text not in self._deferred
+        return self._owners[name] in self.shapeless  # a dim that the user set free stays free
+
+    def learn_rank(self, value: Value, rank: int) -> None:
+        owners = {self._owners.get(name) for name in symbols_of(*value.shape)}
+        for name in self.unconfirmed:
+            if name not in owners:
+                continue
+            # Broadcasting hides a rank that is too low, so a match is tried at full rank as well.
+            current = self._ranks[name]
+            wanted = max(current, rank) if value.rank == rank else current + rank - value.rank
+            if wanted > 0 and ((name, wanted) not in self._tried or wanted < current):
+                self._retry(name, wanted)
+            if value.rank == rank:
+                self._confirmed.add(name)
+
+    def _retry(self, name: str, rank: int) -> None:
+        self._tried.add((name, rank))
+        self._ranks[name] = rank
+        self._bound.clear()
+        self._confirmed.clear()
+        raise Restart
+
+    def retry_as_vectors(self) -> None:
+        """After a failure: lists of ids and lengths are vectors, and nothing says so."""
+        untried = [name for name in self._ranks if (name, 1) not in self._tried]
+        if untried:
+            self._tried.update((name, 1) for name in untried)
+            self._ranks.update(dict.fromkeys(untried, 1))
+            self._retry(untried[0], 1)
+
+    def learn_dtype(self, value: Value, dtype: DType) -> None:
+        source: Value | None = value
+        while source is not None and source.dtype == value.dtype != dtype:
+            name = self.values.get(source)
+            if name and self._inputs[name].dtype is None and name not in self._dtypes:
+                self._dtypes[name] = dtype
+                raise Restart
+            source = next(iter(source._operation.inputs), None) if source._operation else None

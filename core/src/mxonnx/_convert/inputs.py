@@ -1,0 +1,133 @@
+"""What the user says about the inputs."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from mxonnx._build.dtypes import DType, parse_dtype
+from mxonnx._errors import MxonnxError
+from mxonnx._plugins.attributes import parser_for
+from mxonnx.formats import Graph, Node
+
+Dims: TypeAlias = tuple[int | str | None, ...]
+_MAX_RANK = 32
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """A dim is a number, a name for a free size, or None. What is not given is worked out."""
+
+    shape: Dims | None = None
+    dtype: DType | None = None
+    tagged_shape: Dims | None = None
+
+
+@dataclass(frozen=True)
+class InputRequest:
+    """Shapes and dtypes, each in input order or by name. One dtype may stand for all."""
+
+    shapes: Sequence[Any] | Mapping[str, Any] | None = None
+    dtypes: Any = None
+
+    @property
+    def has_shapes(self) -> bool:
+        return bool(self.shapes)
+
+    def by_name(
+        self, readings: Sequence[Sequence[str]], variables: Collection[str]
+    ) -> dict[str, InputSpec]:
+        """`readings` are the lists of names that a list of shapes could be for, likeliest first."""
+        shapes = _named(self.shapes or {}, "shapes", readings, variables)
+        dtypes = {}
+        if self._common_dtype() is None and self.dtypes is not None:
+            orders = [[name for name in variables if name in shapes], *readings]
+            dtypes = _named(self.dtypes, "dtypes", orders, variables)
+        return {
+            name: InputSpec(
+                parse_dims(shapes[name], name) if name in shapes else None,
+                _dtype(dtypes[name]) if name in dtypes else None,
+            )
+            for name in [*shapes, *dtypes]
+        }
+
+    def complete(self, spec: InputSpec, variable: Node, graph: Graph) -> InputSpec:
+        """Fill in from the dtype for all inputs, and from the variable's tags."""
+        if (
+            spec.shape is not None
+            and not graph.numpy_shapes
+            and (0 in spec.shape or not spec.shape)
+        ):
+            raise MxonnxError(
+                f"the shape {spec.shape} of {variable.name!r} is empty. "
+                "Give each dimension a size of 1 or more, or a name to leave it free."
+            )
+        dtypes = [spec.dtype, self._common_dtype(), _tag(variable, "__dtype__", DType)]
+        tagged = _tag(variable, "__shape__", tuple[int, ...])
+        least = 0 if graph.numpy_shapes else 1
+        return InputSpec(
+            spec.shape,
+            next((dtype for dtype in dtypes if dtype is not None), None),
+            tuple(dim if dim >= least else None for dim in tagged) if tagged else None,
+        )
+
+    def _common_dtype(self) -> DType | None:
+        if self.dtypes is None or isinstance(self.dtypes, Mapping):
+            return None
+        if isinstance(self.dtypes, list | tuple):
+            return _dtype(self.dtypes[0]) if len(self.dtypes) == 1 else None
+        return _dtype(self.dtypes)
+
+
+def parse_dims(shape: Any, name: str) -> Dims:
+    def parsed(dim: Any) -> int | str | None:
+        if dim is None or (isinstance(dim, str) and dim and not dim.isdecimal()):
+            return dim
+        size = int(dim) if isinstance(dim, str) else operator.index(dim)
+        if not -1 <= size < 2**48:
+            raise ValueError(size)
+        return None if size == -1 else size
+
+    with contextlib.suppress(TypeError, ValueError):
+        if not isinstance(shape, str) and len(shape) <= _MAX_RANK:
+            return tuple(map(parsed, shape))
+    raise MxonnxError(
+        f"{shape!r} is not a shape for {name!r}. Give one sequence per input, of sizes, "
+        "names for free sizes or None, as in [(1, 3, 224, 224)]."
+    )
+
+
+def _named(
+    items: Any, what: str, readings: Sequence[Sequence[str]], variables: Collection[str]
+) -> dict[str, Any]:
+    inputs = ", ".join(map(repr, readings[0])) or "none"
+    if isinstance(items, Mapping):
+        for name in items:
+            if name not in variables:
+                raise MxonnxError(f"the model has no input {name!r}. Its inputs are: {inputs}.")
+        return dict(items)
+    for names in readings:
+        if len(names) == len(items):
+            return dict(zip(names, items, strict=True))
+    raise MxonnxError(
+        f"{len(items)} {what} were given, but the variables that are not in the params are: "
+        f"{inputs}. Give one for each input, in that order or by name. If one of them is a "
+        "weight, pass the params that were saved with this symbol."
+    )
+
+
+def _dtype(given: Any) -> DType:
+    try:
+        return parse_dtype(object if given is None else given)
+    except ValueError as error:
+        raise MxonnxError(f"{given!r} is not a dtype for an input: {error}") from None
+
+
+def _tag(variable: Node, key: str, annotation: Any) -> Any:
+    """A tag is only a hint, so one that does not parse is no error."""
+    with contextlib.suppress(KeyError, ValueError):
+        return parser_for(annotation)(variable.attrs[key])
+    return None

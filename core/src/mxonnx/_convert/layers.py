@@ -1,0 +1,142 @@
+"""An MXNet graph, with what the plugins know about each of its nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from mxonnx._errors import Problem, Refusal
+from mxonnx._plugins.catalog import Catalog
+from mxonnx._plugins.declarations import Converter
+from mxonnx._plugins.signature import Slot
+from mxonnx.formats import Entry, Graph, Node
+
+_FIRST_VERSION_WITH_ALL_INPUTS = 900
+_BAD_NODE_REMEDY = "Correct the node in the symbol file, or convert it with a plugin."
+
+
+class Layers:
+    """Nodes are addressed by index, since their names repeat."""
+
+    def __init__(self, graph: Graph, catalog: Catalog) -> None:
+        self.graph = graph
+        self.catalog = catalog
+        self.nodes = list(graph.nodes)
+        self.converters: dict[int, Converter[Any, Any]] = {}
+        self._refusals: dict[int, Refusal] = {}
+        self._subgraphs: dict[int, list[Layers]] = {}
+        for index, node in enumerate(graph.nodes):
+            if not node.is_variable:
+                self._resolve(index, node)
+
+    def _resolve(self, index: int, node: Node) -> None:
+        try:
+            converter = self.catalog.converter(self.catalog.operator_of(node))
+        except Refusal as refusal:
+            self._refusals[index] = refusal
+            return
+        if converter is None:
+            return
+        try:
+            slots = converter._signature.slots
+        except Exception as error:
+            self._refusals[index] = self.blame(converter, f"has a bad signature: {error}")
+            return
+        self.converters[index] = converter
+        if self.graph.version < _FIRST_VERSION_WITH_ALL_INPUTS:
+            omitted = [slot.name for slot in slots[len(node.inputs) :] if slot.is_required]
+            added = [Entry(len(self.nodes) + i, 0) for i in range(len(omitted))]
+            prefix = f"{node.name}_" if node.name else ""
+            self.nodes += [Node("null", prefix + name, (), {}) for name in omitted]
+            self.nodes[index] = replace(node, inputs=(*node.inputs, *added))
+
+    def blame(self, converter: Converter[Any, Any], fault: str) -> Refusal:
+        plugin = self.catalog.owners[converter]
+        return Refusal(
+            f"its converter, from the plugin {plugin}, {fault}",
+            "If the node and its inputs' shapes are valid in MXNet, report this to the plugin.",
+        )
+
+    def subgraphs(self, index: int) -> list[Layers]:
+        if index not in self._subgraphs:
+            self._subgraphs[index] = [Layers(g, self.catalog) for g in self.nodes[index].subgraphs]
+        return self._subgraphs[index]
+
+    def is_training_only(self, index: int) -> bool:
+        operator = self.catalog.operator_of(self.nodes[index])
+        return self.catalog.training_operator(operator) is not None
+
+    def slots(self, index: int) -> Iterator[tuple[Entry, Slot | None]]:
+        node, converter = self.nodes[index], self.converters.get(index)
+        training = None if converter else self.catalog.training_operator(self.operator(index))
+        for position, entry in enumerate(node.inputs):
+            if training and position in training.labels:
+                yield entry, Slot("label", True, is_weight=False, is_label=True)
+            else:
+                yield entry, converter._signature.slot(position) if converter else None
+
+    def operator(self, index: int) -> str:
+        return self.catalog.operator_of(self.nodes[index])
+
+    def all_sources(self, index: int) -> list[int]:
+        return [entry.node for entry in self.nodes[index].inputs]
+
+    def needed_sources(self, index: int) -> list[int]:
+        """The nodes that inference reads: all but labels."""
+        return [entry.node for entry, slot in self.slots(index) if not (slot and slot.is_label)]
+
+    def upstream(
+        self, starts: Iterable[int], sources: Callable[[int], Sequence[int]] | None = None
+    ) -> list[int]:
+        """`starts` and all that they need, in MXNet's order: depth first, inputs before users."""
+        sources = sources or self.needed_sources
+        order: list[int] = []
+        seen: set[int] = set()
+        stack: list[tuple[int, Iterator[int]]] = [(-1, iter(starts))]
+        while stack:
+            following = next((index for index in stack[-1][1] if index not in seen), None)
+            if following is None:
+                order.append(stack.pop()[0])
+            else:
+                seen.add(following)
+                stack.append((following, iter(sources(following))))
+        return order[:-1]
+
+    def variables(self, indices: Iterable[int]) -> dict[str, int]:
+        """Variables of one name are one variable, as when MXNet binds them."""
+        found: dict[str, int] = {}
+        for index in indices:
+            if self.nodes[index].is_variable:
+                found.setdefault(self.nodes[index].name, index)
+        return found
+
+    def problem(self, index: int, refusal: Refusal) -> Problem:
+        return Problem(self.nodes[index].name, self.operator(index), refusal.cause, refusal.remedy)
+
+    def problems(self, indices: Iterable[int]) -> Iterator[Problem]:
+        """What can be seen to be wrong without converting anything."""
+        for index in indices:
+            node, converter = self.nodes[index], self.converters.get(index)
+            if node.is_variable:
+                continue
+            if converter is None:
+                yield self.problem(index, self._refusals.get(index) or self._unsupported(index))
+                continue
+            signature = converter._signature
+            faults = [signature.input_fault(len(node.inputs)), *signature.parse(node.attrs)[1]]
+            for fault in filter(None, faults):
+                yield self.problem(index, Refusal(fault, _BAD_NODE_REMEDY))
+            for inner in self.subgraphs(index):
+                yield from inner.problems(inner.upstream(head.node for head in inner.graph.heads))
+
+    def _unsupported(self, index: int) -> Refusal:
+        if self.is_training_only(index):
+            return Refusal(
+                "it is used only in training, and no output can do without it",
+                "Choose an earlier layer as the output, with --outputs.",
+            )
+        return Refusal(
+            "no installed plugin converts this operator",
+            "Cut the model before it with --outputs, or add a converter (docs/plugins.md).",
+        )

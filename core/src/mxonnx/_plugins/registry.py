@@ -1,0 +1,67 @@
+"""What one plugin registers."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any, TypeAlias
+
+from mxonnx._plugins.declarations import Converter, Emitter, TrainingOperator
+
+Declaration: TypeAlias = "Converter[Any, Any] | Emitter | TrainingOperator"
+_KINDS = (Converter, Emitter, TrainingOperator)
+
+
+class Registry:
+    """What the hook `mxonnx_register` is given."""
+
+    def __init__(self) -> None:
+        self._declarations: dict[Declaration, None] = {}
+        self._targets = range(0)
+
+    def add(self, *items: Declaration | ModuleType | Iterable[Declaration]) -> None:
+        """Register declarations, lists of them, or all of either that a module defines."""
+        for item in items:
+            if isinstance(item, ModuleType):
+                self.add(*(value for value in vars(item).values() if _defined_in(value, item)))
+            elif isinstance(item, _KINDS):
+                self._declarations[item] = None
+            elif isinstance(item, Iterable) and not isinstance(item, str):
+                self.add(*item)
+            else:
+                raise TypeError(f"{item!r} is not a converter: decorate it with @converter")
+
+    def add_package(self, name: str) -> None:
+        """`add` every module of a package."""
+        for module in pkgutil.iter_modules(importlib.import_module(name).__path__):
+            self.add(importlib.import_module(f"{name}.{module.name}"))
+
+    def serve(self, first: int, last: int) -> None:
+        """Declare this plugin an opset pack, right for the targets `first` to `last`."""
+        self._targets = range(first, last + 1)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A plugin as it was found. One with an `error` has registered nothing."""
+
+    name: str
+    distribution: str = ""
+    version: str = ""
+    error: str = ""
+    source: object = None
+    registry: Registry = field(default_factory=Registry)
+
+    def __str__(self) -> str:
+        return self.distribution or self.name
+
+
+def _defined_in(value: object, module: ModuleType) -> bool:
+    if isinstance(value, Converter | Emitter):
+        return getattr(value.function, "__module__", None) == module.__name__
+    if isinstance(value, list | tuple):
+        return bool(value) and all(isinstance(item, _KINDS) for item in value)
+    return isinstance(value, TrainingOperator)

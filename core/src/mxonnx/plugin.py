@@ -1,0 +1,35 @@
+"""All that a converter plugin imports. docs/plugins.md is the reference."""
+
+from mxonnx._build.builder import Builder
+from mxonnx._build.dtypes import DType
+from mxonnx._build.recorder import Write
+from mxonnx._build.size import Dim, Shape, Size, ceil_div, size_max, size_min, size_product
+from mxonnx._build.value import Value
+from mxonnx._errors import Refusal
+from mxonnx._plugins.declarations import Converter, TrainingOperator, converter, emitter
+from mxonnx._plugins.hooks import hookimpl
+from mxonnx._plugins.registry import Registry
+from mxonnx._plugins.signature import Label, Weight
+
+__all__ = [
+    "Builder",
+    "Converter",
+    "DType",
+    "Dim",
+    "Label",
+    "Refusal",
+    "Registry",
+    "Shape",
+    "Size",
+    "TrainingOperator",
+    "Value",
+    "Weight",
+    "Write",
+    "ceil_div",
+    "converter",
+    "emitter",
+    "hookimpl",
+    "size_max",
+    "size_min",
+    "size_product",
+]

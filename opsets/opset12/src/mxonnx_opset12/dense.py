@@ -1,0 +1,29 @@
+"""The fully connected layer."""
+
+from mxonnx.plugin import Builder, Refusal, Value, Weight, converter, size_product
+
+
+@converter("FullyConnected", "_sparse_FullyConnected", "_npx_fully_connected")
+def fully_connected(
+    b: Builder,
+    data: Value,
+    weight: Weight,
+    bias: Weight | None = None,
+    *,
+    num_hidden: int,
+    no_bias: bool = False,
+    flatten: bool = True,
+) -> Value:
+    if no_bias != (bias is None):
+        raise Refusal(f"no_bias={no_bias} contradicts its inputs", "Correct the symbol file.")
+    if flatten:
+        data = b.reshape(data, [data.shape[0], size_product(data.shape[1:])])
+    b.expect_shape(weight, [num_hidden, None], "the weight")
+    b.expect_shape(data, [*data.shape[:-1], weight.shape[1]], "the flattened input")
+    weight = b.cast_weight(weight, data)
+    if bias is not None:
+        bias = b.cast(b.reshape(bias, [num_hidden]), data.dtype)
+    if data.rank == 2:
+        return b.op.Gemm(data, weight, bias, transB=1)
+    product = b.op.MatMul(data, b.transpose(weight, [1, 0]))
+    return product if bias is None else product + bias

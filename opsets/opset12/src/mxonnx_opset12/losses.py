@@ -1,0 +1,92 @@
+"""Loss operators in their inference form, and the operators that only training uses."""
+
+from mxonnx.plugin import Builder, Label, TrainingOperator, Value, converter, size_product
+
+TRAINING_ONLY = [
+    TrainingOperator(
+        "CTCLoss", ("_contrib_CTCLoss", "_contrib_ctc_loss", "ctc_loss"), labels=(1, 3)
+    ),
+    TrainingOperator(
+        "_contrib_MultiBoxTarget", ("MultiBoxTarget", "_npx_multibox_target"), labels=(1,)
+    ),
+]
+
+
+@converter(
+    "SoftmaxOutput",
+    "Softmax",
+    ignores=(
+        "grad_scale",
+        "ignore_label",
+        "use_ignore",
+        "normalization",
+        "out_grad",
+        "smooth_alpha",
+    ),
+    loss=True,
+)
+def softmax_output(
+    b: Builder,
+    data: Value,
+    label: Label = None,
+    *,
+    multi_output: bool = False,
+    preserve_shape: bool = False,
+) -> Value:
+    if multi_output or preserve_shape:
+        return b.op.Softmax(data, axis=1 if multi_output else data.rank - 1)
+    rows = b.reshape(data, [data.shape[0], size_product(data.shape[1:])])
+    return b.reshape(b.op.Softmax(rows, axis=1), data.shape)
+
+
+@converter(
+    "LinearRegressionOutput", "_sparse_LinearRegressionOutput", ignores=["grad_scale"], loss=True
+)
+def linear_regression_output(b: Builder, data: Value, label: Label = None) -> Value:
+    return data
+
+
+@converter("MAERegressionOutput", "_sparse_MAERegressionOutput", ignores=["grad_scale"], loss=True)
+def mae_regression_output(b: Builder, data: Value, label: Label = None) -> Value:
+    return data
+
+
+@converter(
+    "LogisticRegressionOutput",
+    "_sparse_LogisticRegressionOutput",
+    ignores=["grad_scale"],
+    loss=True,
+)
+def logistic_regression_output(b: Builder, data: Value, label: Label = None) -> Value:
+    return b.op.Sigmoid(data)
+
+
+@converter("SVMOutput", ignores=("margin", "regularization_coefficient", "use_linear"), loss=True)
+def svm_output(b: Builder, data: Value, label: Label = None) -> Value:
+    return data
+
+
+@converter("MakeLoss", ignores=("grad_scale", "valid_thresh", "normalization"), loss=True)
+def legacy_make_loss(b: Builder, data: Value) -> Value:
+    return data
+
+
+@converter("make_loss", "_sparse_make_loss", outputs=["loss"], ignores=["grad_scale"], loss=True)
+def make_loss(b: Builder, data: Value) -> Value:
+    return data
+
+
+@converter("softmax_cross_entropy", loss=True)
+def softmax_cross_entropy(b: Builder, data: Value, label: Value) -> Value:
+    b.expect_rank(data, 2)
+    b.expect_shape(label, data.shape[:1], "the label")
+    column = b.op.Unsqueeze(b.cast(label, "int64"), axes=[1])
+    chosen = b.op.GatherElements(b.op.Softmax(data, axis=1), column, axis=1)
+    # MXNet floors the probability.
+    floored = b.op.Max(chosen, 1e-8)
+    return b.reshape(-b.op.ReduceSum(b.op.Log(floored)), [1])
+
+
+@converter("IdentityAttachKLSparseReg", ignores=("sparseness_target", "penalty", "momentum"))
+def identity_attach_kl_sparse_reg(b: Builder, data: Value, moving_avg: Label = None) -> Value:
+    return data

@@ -1,0 +1,32 @@
+"""Attributes that became inputs, and operators that converters already spell this way."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mxonnx.plugin import Builder, Dim, Value, Write, emitter
+
+
+def axes_as_input(
+    b: Builder, write: Write, data: Value, *, axes: Sequence[int] | None = None, **attrs: Any
+) -> list[Value]:
+    return write(data, None if axes is None else list(axes), **attrs)
+
+
+def _as_spelt(b: Builder, write: Write, *inputs: Value | None, **attrs: Any) -> list[Value]:
+    return write(*inputs, **attrs)
+
+
+EMITTERS = [
+    *(emitter(name, opset=13)(axes_as_input) for name in ("Squeeze", "Unsqueeze", "ReduceSum")),
+    *(
+        emitter(name, opset=13)(_as_spelt)
+        for name in ("Softmax", "LogSoftmax", "Hardmax", "Resize")
+    ),
+]
+
+
+@emitter("Split", opset=13)
+def split(
+    b: Builder, write: Write, data: Value, *, axis: int = 0, split: Sequence[Dim] | None = None
+) -> list[Value]:
+    return write(data, None if split is None else list(split), axis=axis)

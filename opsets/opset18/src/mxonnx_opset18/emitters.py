@@ -1,0 +1,20 @@
+"""All reductions take their axes as an input, and an even Split states its count."""
+
+from collections.abc import Sequence
+
+from mxonnx.plugin import Builder, Dim, Value, Write, emitter
+from mxonnx_opset13.emitters import axes_as_input
+
+REDUCTIONS = [
+    emitter(f"Reduce{kind}", opset=18)(axes_as_input)
+    for kind in ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
+]
+
+
+@emitter("Split", opset=18)
+def split(
+    b: Builder, write: Write, data: Value, *, axis: int = 0, split: Sequence[Dim] | None = None
+) -> list[Value]:
+    if split is None:
+        return write(data, axis=axis, num_outputs=write.outputs)
+    return write(data, list(split), axis=axis)
