@@ -1,0 +1,112 @@
+"""Sums, products and extremes along axes, with MXNet's rounding, overflow and NaN."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mxonnx.plugin import Builder, Dim, DType, Size, Value, size_product
+
+# MXNet compensates its sums and ONNX Runtime does not: a million float32 terms can be off by 1%.
+_MOST_FLOAT32_TERMS = 2**14
+_TYPICAL_FREE_SIZE = 512
+
+
+def reduced_shape(data: Value, axes: Sequence[int], keepdims: bool) -> list[Dim]:
+    return [1 if i in axes else n for i, n in enumerate(data.shape) if keepdims or i not in axes]
+
+
+def term_count(data: Value, axes: Sequence[int]) -> Dim:
+    return size_product([data.shape[axis] for axis in axes])
+
+
+def accumulator(data: Value, axes: Sequence[int]) -> DType:
+    """The dtype in which a sum of floats along `axes` is accurate."""
+    dims = [data.shape[axis] for axis in axes]
+    terms = math.prod(_TYPICAL_FREE_SIZE if isinstance(dim, Size) else dim for dim in dims)
+    is_long = data.dtype == np.float32 and terms > _MOST_FLOAT32_TERMS
+    return np.dtype(np.float64) if is_long else data.dtype
+
+
+def reduce(b: Builder, op_type: str, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    """One of ONNX's reductions. `axes` count from the front, and there is at least one."""
+    result: Value = getattr(b.op, op_type)(data, axes=list(axes), keepdims=int(keepdims))
+    return b.declare(result, reduced_shape(data, axes, keepdims))
+
+
+def total(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    """The sum. Integers wrap."""
+    if not axes:
+        return data
+    if term_count(data, axes) == 0:
+        return b.full(reduced_shape(data, axes, keepdims), 0, data.dtype)
+    if data.dtype.kind in "iu" and data.dtype.itemsize == 8:
+        # ONNX Runtime's ReduceSum adds integers as float64, and saturates. Its MatMul is exact.
+        terms = _terms_first(b, b.cast(data, np.int64), axes)
+        sums = b.op.MatMul(b.full([1, terms.shape[0]], 1, np.int64), terms)
+        return b.cast(b.reshape(sums, reduced_shape(data, axes, keepdims)), data.dtype)
+    wide = b.cast(data, np.int64 if data.dtype.kind in "iub" else accumulator(data, axes))
+    return b.cast(reduce(b, "ReduceSum", wide, axes, keepdims), data.dtype)
+
+
+def average(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    """The mean. For integers, both the sum and the count wrap before they are divided."""
+    if not axes:
+        return data
+    count = term_count(data, axes)
+    if data.dtype.kind in "iub" or count == 0:
+        return total(b, data, axes, keepdims) / b.cast(b.constant(count), data.dtype)
+    wide = b.cast(data, accumulator(data, axes))
+    return b.cast(reduce(b, "ReduceMean", wide, axes, keepdims), data.dtype)
+
+
+def product(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    """The product. Integers wrap."""
+    if not axes:
+        return data
+    shape = reduced_shape(data, axes, keepdims)
+    if term_count(data, axes) == 0:
+        return b.full(shape, 1, data.dtype)
+    if data.dtype.kind not in "iu" and data.dtype != np.float64:
+        return reduce(b, "ReduceProd", data, axes, keepdims)
+    # ONNX Runtime's ReduceProd rounds and saturates integers, and its older ones lack float64.
+    terms = _terms_first(b, data, axes)
+    row = (data.dtype, terms.shape[1:])
+    step = b.body(lambda so_far, term: [so_far * term], row, row)
+    ones = b.full(terms.shape[1:], 1, data.dtype)
+    return b.reshape(b.op.Scan(ones, terms, body=step, num_scan_inputs=1), shape)
+
+
+def largest(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    return _extreme(b, "ReduceMax", data, axes, keepdims)
+
+
+def smallest(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    return _extreme(b, "ReduceMin", data, axes, keepdims)
+
+
+def is_nan(b: Builder, data: Value) -> Value:
+    # Older releases of ONNX Runtime have no IsNaN for float64.
+    return b.op.IsNaN(b.cast(data, np.float32) if data.dtype == np.float64 else data)
+
+
+def replace_nan(b: Builder, data: Value, fill: float) -> Value:
+    return data if data.dtype.kind in "iub" else b.op.Where(is_nan(b, data), fill, data)
+
+
+def _extreme(b: Builder, op_type: str, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    if not axes:
+        return data
+    extreme = reduce(b, op_type, data, axes, keepdims)
+    if data.dtype.kind in "iub":
+        return extreme
+    # ONNX Runtime skips a NaN that does not come first. A sum of squares is NaN only if a term is.
+    witness = reduce(b, "ReduceSumSquare", data, axes, keepdims)
+    return b.op.Where(is_nan(b, witness), witness, extreme)
+
+
+def _terms_first(b: Builder, data: Value, axes: Sequence[int]) -> Value:
+    """A matrix with a column for each result."""
+    kept = [axis for axis in range(data.rank) if axis not in axes]
+    shape = [term_count(data, axes), term_count(data, kept)]
+    return b.reshape(b.transpose(data, [*axes, *kept]), shape)

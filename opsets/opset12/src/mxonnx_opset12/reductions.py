@@ -1,0 +1,139 @@
+"""Operators that reduce any set of axes."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+
+from mxonnx.plugin import Builder, DType, Refusal, Value, converter
+from mxonnx_opset12.accumulation import (
+    accumulator,
+    average,
+    largest,
+    product,
+    reduce,
+    reduced_shape,
+    replace_nan,
+    smallest,
+    total,
+)
+
+Reducer = Callable[[Builder, Value, Sequence[int], bool], Value]
+
+_FLOAT16_LIMIT = "A float16 sum or count above 65504 need not overflow, as it does in MXNet."
+
+
+def chosen_axes(
+    b: Builder, data: Value, axis: Sequence[int] | None, exclude: bool = False
+) -> list[int]:
+    """The axes to reduce, in order. Naming none means all, whatever `exclude` says."""
+    if not axis:
+        return list(range(data.rank))
+    named = {b.axis(each, data.rank) for each in axis}
+    if len(named) != len(axis):
+        raise Refusal(f"{tuple(axis)} names an axis twice", "Correct the symbol file.")
+    return [each for each in range(data.rank) if (each in named) != exclude]
+
+
+def nan_total(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    return total(b, replace_nan(b, data, 0), axes, keepdims)
+
+
+def nan_product(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    return product(b, replace_nan(b, data, 1), axes, keepdims)
+
+
+def square_total(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    if data.dtype.kind in "iub" or not axes:
+        return total(b, data * data, axes, keepdims)
+    wide = b.cast(data, accumulator(data, axes))
+    return b.cast(reduce(b, "ReduceSumSquare", wide, axes, keepdims), data.dtype)
+
+
+def _at_least_1d(b: Builder, value: Value, keepdims: bool) -> Value:
+    """These operators give shape (1,) for a scalar under NumPy's shape semantics too."""
+    return value if value.rank or keepdims else b.reshape(value, [1])
+
+
+def _reduction(reducer: Reducer) -> Callable[..., Value]:
+    def convert(
+        b: Builder,
+        data: Value,
+        *,
+        axis: tuple[int, ...] | None = None,
+        keepdims: bool = False,
+        exclude: bool = False,
+    ) -> Value:
+        axes = chosen_axes(b, data, axis, exclude)
+        return _at_least_1d(b, reducer(b, data, axes, keepdims or data.rank == 1), keepdims)
+
+    return convert
+
+
+REDUCTIONS = [
+    converter("sum", "sum_axis", "_sparse_sum")(_reduction(total)),
+    converter("mean", "_sparse_mean", limits=_FLOAT16_LIMIT)(_reduction(average)),
+    converter("prod")(_reduction(product)),
+    converter("max", "max_axis")(_reduction(largest)),
+    converter("min", "min_axis")(_reduction(smallest)),
+    converter("nansum", limits="An infinite term gives infinity, where MXNet can give NaN.")(
+        _reduction(nan_total)
+    ),
+    converter("nanprod")(_reduction(nan_product)),
+    converter("_square_sum")(_reduction(square_total)),
+]
+
+
+def _integer_l2(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    """MXNet divides each term by the largest before squaring, so the smaller ones count as 0."""
+    magnitudes = b.op.Abs(data)
+    scale = largest(b, magnitudes, axes, keepdims=True)
+    ties = total(b, b.cast(b.op.Equal(magnitudes, scale), data.dtype), axes, keepdims=True)
+    length = b.cast(scale, np.float32) * b.op.Sqrt(b.cast(ties, np.float32))
+    return b.reshape(b.cast(length, np.int64), reduced_shape(data, axes, keepdims))
+
+
+@converter(
+    "norm",
+    "_sparse_norm",
+    limits="With ord=2, a sum of squares outside the range of float32 (or float64) overflows or "
+    "underflows. An out_dtype of its own follows MXNET_SAFE_ACCUMULATION=1, which MXNet needs.",
+)
+def norm(
+    b: Builder,
+    data: Value,
+    *,
+    ord: Literal[1, 2] = 2,
+    axis: tuple[int, ...] | None = None,
+    out_dtype: DType | None = None,
+    keepdims: bool = False,
+) -> Value:
+    axes, dtype = chosen_axes(b, data, axis), data.dtype if out_dtype is None else out_dtype
+    is_integer = data.dtype.kind in "iub"
+    if dtype != data.dtype:
+        data = b.cast(data, np.int64 if is_integer else np.float64)
+    wide = b.cast(data, accumulator(data, axes))
+    if not axes:
+        length = b.op.Abs(data)
+    elif is_integer and ord == 2:
+        length = _integer_l2(b, data, axes, keepdims)
+    elif not is_integer and wide.dtype != np.float64:
+        length = reduce(b, f"ReduceL{ord}", data, axes, keepdims)
+    elif ord == 1:
+        length = total(b, b.op.Abs(wide), axes, keepdims)
+    else:
+        length = b.op.Sqrt(square_total(b, wide, axes, keepdims))
+    return _at_least_1d(b, b.cast(length, dtype), keepdims)
+
+
+@converter("moments", limits=_FLOAT16_LIMIT)
+def moments(
+    b: Builder, data: Value, *, axes: tuple[int, ...] | None = None, keepdims: bool = False
+) -> list[Value]:
+    if not axes:
+        raise Refusal("it names no axes, which MXNet requires", "Give every axis in `axes`.")
+    reduced = chosen_axes(b, data, axes)
+    mean = average(b, data, reduced, keepdims=True)
+    deviation = data - mean
+    variance = _at_least_1d(b, average(b, deviation * deviation, reduced, keepdims), keepdims)
+    return [b.reshape(mean, variance.shape), variance]
