@@ -1,0 +1,47 @@
+"""Operators that reorder axes, or the elements along them."""
+
+from mxonnx.plugin import Builder, Refusal, Size, Value, converter
+from mxonnx_opset12.extents import CHECK_SHAPES, CORRECT_SYMBOL, distinct_axes
+from mxonnx_opset12.slicing import sliced
+
+
+@converter("transpose")
+def transpose(b: Builder, data: Value, *, axes: tuple[int, ...] | None = ()) -> Value:
+    if not axes:
+        return b.transpose(data, range(data.rank)[::-1])
+    b.expect_rank(data, len(axes))
+    return b.transpose(data, distinct_axes(b, axes, data.rank))
+
+
+@converter("SwapAxis", "swapaxes", "_npi_swapaxes")
+def swap_axis(b: Builder, data: Value, *, dim1: int = 0, dim2: int = 0) -> Value:
+    first, second = b.axis(dim1, data.rank), b.axis(dim2, data.rank)
+    return b.transpose(data, [{first: second, second: first}.get(i, i) for i in range(data.rank)])
+
+
+@converter("reverse", "flip")
+def reverse(b: Builder, data: Value, *, axis: tuple[int, ...]) -> Value:
+    axes = [b.axis(i, data.rank) for i in axis]
+    flipped = {i: (None, None, -1) for i in sorted(axes) if axes.count(i) % 2}
+    return b.declare(sliced(b, data, flipped), data.shape)
+
+
+@converter("depth_to_space")
+def depth_to_space(b: Builder, data: Value, *, block_size: int) -> Value:
+    _expect_blocks(b, data, block_size, {1: block_size**2})
+    return b.op.DepthToSpace(data, blocksize=block_size)
+
+
+@converter("space_to_depth")
+def space_to_depth(b: Builder, data: Value, *, block_size: int) -> Value:
+    _expect_blocks(b, data, block_size, {2: block_size, 3: block_size})
+    return b.op.SpaceToDepth(data, blocksize=block_size)
+
+
+def _expect_blocks(b: Builder, data: Value, block_size: int, divisors: dict[int, int]) -> None:
+    if block_size < 1:
+        raise Refusal(f"block_size={block_size} is not positive", CORRECT_SYMBOL)
+    b.expect_rank(data, 4)
+    for axis, divisor in divisors.items():
+        if not isinstance(data.shape[axis], Size) and data.shape[axis] % divisor:
+            raise Refusal(f"axis {axis} of {data!r} is no multiple of {divisor}", CHECK_SHAPES)

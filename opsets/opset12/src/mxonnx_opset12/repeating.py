@@ -1,0 +1,101 @@
+"""Operators that make a tensor larger: broadcasting, tiling, repeating and padding."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from mxonnx.plugin import Builder, Dim, Refusal, Size, Value, converter, size_product
+from mxonnx_opset12.creation import scalar_of
+from mxonnx_opset12.extents import CHECK_SHAPES, CORRECT_SYMBOL, expect_size, is_negative
+
+
+def stretched(b: Builder, data: Value, sizes: Mapping[int, Dim]) -> Value:
+    """`data` with `sizes` along some axes, where it has that size already or 1."""
+    for axis, size in sizes.items():
+        if is_negative(size):
+            raise Refusal(f"it broadcasts to a size of {size}", CORRECT_SYMBOL)
+        if size == 1 or (data.shape[axis] != 1 and not isinstance(data.shape[axis], Size)):
+            expect_size(b, data, axis, size)
+    grown = {axis: size for axis, size in sizes.items() if size not in (1, data.shape[axis])}
+    if not grown:
+        return data
+    # A free size that stays is spelt 1, unless sizes must be read at run time anyway.
+    is_fixed = not any(isinstance(size, Size) for size in grown.values())
+    target = [(grown if is_fixed else sizes).get(axis, 1) for axis in range(data.rank)]
+    return b.declare(b.op.Expand(data, target), [grown.get(axis) for axis in range(data.rank)])
+
+
+@converter("broadcast_axis", "broadcast_axes")
+def broadcast_axis(
+    b: Builder, data: Value, *, axis: tuple[int, ...] = (), size: tuple[int, ...] = ()
+) -> Value:
+    if len(axis) != len(size):
+        raise Refusal(f"axis={axis} and size={size} differ in length", CORRECT_SYMBOL)
+    return stretched(b, data, {b.axis(i, data.rank): n for i, n in zip(axis, size, strict=True)})
+
+
+@converter("broadcast_to")
+def broadcast_to(b: Builder, data: Value, *, shape: tuple[int, ...] = ()) -> Value:
+    b.expect_rank(data, len(shape))
+    return stretched(b, data, {axis: size for axis, size in enumerate(shape) if size})
+
+
+@converter("broadcast_like")
+def broadcast_like(
+    b: Builder,
+    lhs: Value,
+    rhs: Value,
+    *,
+    lhs_axes: tuple[int, ...] | None = None,
+    rhs_axes: tuple[int, ...] | None = None,
+) -> Value:
+    if lhs_axes is None or rhs_axes is None:
+        b.expect_rank(rhs, lhs.rank, "the second input")
+        return stretched(b, lhs, dict(enumerate(rhs.shape)))
+    if len(lhs_axes) != len(rhs_axes):
+        raise Refusal(f"the axes {lhs_axes} and {rhs_axes} differ in number", CORRECT_SYMBOL)
+    pairs = zip(lhs_axes, rhs_axes, strict=True)
+    return stretched(
+        b, lhs, {b.axis(i, lhs.rank): rhs.shape[b.axis(j, rhs.rank)] for i, j in pairs}
+    )
+
+
+@converter("tile", "_npi_tile")
+def tile(b: Builder, data: Value, *, reps: tuple[int, ...]) -> Value:
+    if min(reps, default=0) < 0:
+        raise Refusal(f"reps={reps} has a negative count", CORRECT_SYMBOL)
+    if len(reps) > data.rank:
+        data = b.op.Unsqueeze(data, axes=list(range(len(reps) - data.rank)))
+    return b.op.Tile(data, [*[1] * (data.rank - len(reps)), *reps]) if reps else data
+
+
+@converter("repeat", "_np_repeat")
+def repeat(b: Builder, data: Value, *, repeats: int, axis: int | None = None) -> Value:
+    if repeats < 0:
+        raise Refusal(f"repeats={repeats} is negative", CORRECT_SYMBOL)
+    if axis is None:
+        data, axis = b.reshape(data, [size_product(data.shape)]), 0
+    axis = b.axis(axis, data.rank)
+    copies = stretched(b, b.op.Unsqueeze(data, axes=[axis + 1]), {axis + 1: repeats})
+    return b.reshape(copies, [n * repeats if i == axis else n for i, n in enumerate(data.shape)])
+
+
+@converter("Pad", "pad")
+def pad(
+    b: Builder,
+    data: Value,
+    *,
+    mode: Literal["constant", "edge", "reflect"],
+    pad_width: tuple[int, ...],
+    constant_value: float = 0.0,
+) -> Value:
+    if len(pad_width) % 2 or min(pad_width, default=0) < 0:
+        raise Refusal(f"pad_width={pad_width} is not pairs of widths", CORRECT_SYMBOL)
+    b.expect_rank(data, len(pad_width) // 2)
+    before, after = pad_width[::2], pad_width[1::2]
+    for size, width in zip(data.shape, map(max, before, after), strict=True):
+        if mode == "reflect" and width and is_negative(size - width - 1):
+            raise Refusal(f"{data!r} is too small to reflect {width} elements", CHECK_SHAPES)
+    if mode != "constant":
+        return b.op.Pad(data, [*before, *after], mode=mode)
+    fill = scalar_of(b, constant_value, data.dtype) if constant_value else None
+    return b.op.Pad(data, [*before, *after], fill)

@@ -1,0 +1,134 @@
+"""Operators that change the shape and leave the elements in their order."""
+
+from collections.abc import Sequence
+
+from mxonnx.plugin import Builder, Dim, Refusal, Shape, Size, Value, converter, size_product
+from mxonnx_opset12.extents import CHECK_SHAPES, CORRECT_SYMBOL, distinct_axes, expect_size
+
+_COPY, _INFER, _COPY_REST, _MERGE, _SPLIT = 0, -1, -2, -3, -4
+
+
+@converter(
+    "Reshape",
+    "reshape",
+    limits="A shape with another number of elements is refused, though MXNet does not check it.",
+)
+def reshape(
+    b: Builder,
+    data: Value,
+    *,
+    shape: tuple[int, ...] | None = (),
+    reverse: bool = False,
+    target_shape: tuple[int, ...] | None = (),
+    keep_highest: bool = False,
+) -> Value:
+    if shape:
+        order = -1 if reverse else 1
+        return b.reshape(data, _decoded(b, data, shape[::order], order)[::order])
+    if not target_shape and not b.numpy_shapes:
+        raise Refusal("it states no shape", "Give it a shape attribute in the symbol file.")
+    dims: list[Dim] = [size or _INFER for size in target_shape or ()]
+    if keep_highest:
+        dims[:1] = data.shape[:1]
+    return b.reshape(data, dims)
+
+
+def _decoded(b: Builder, data: Value, codes: Sequence[int], order: int) -> list[Dim]:
+    """The dims that `codes` give when the input's are read in `order`, with -1 left in."""
+    source = data.shape[::order]
+    dims: list[Dim] = []
+    read = 0
+    inferred_at: int | None = None
+
+    def consumed(count: int) -> Shape:
+        if read + count > data.rank:
+            b.expect_rank(data, read + count)
+        return source[read : read + count]
+
+    pending = iter(enumerate(codes))
+    for position, code in pending:
+        if code == _COPY_REST:
+            dims += source[read:]
+            read = max(read, data.rank)
+            continue
+        if code in (_COPY, _MERGE):
+            dims.append(size_product(consumed(1 if code == _COPY else 2)))
+        elif code == _SPLIT:
+            dims += _factors(consumed(1)[0], [next(pending, (0, 0))[1] for _ in range(2)])
+        elif code > 0 or (code == _INFER and inferred_at is None):
+            dims.append(code)
+            inferred_at = position if code == _INFER else inferred_at
+        else:
+            raise Refusal(f"{code} is out of place in its shape", CORRECT_SYMBOL)
+        read += 2 if code == _MERGE else 1
+    # MXNet puts the inferred size where the -1 stands among the codes, which -2 and -4 shift.
+    # That keeps the number of elements only if it displaces a 1.
+    if inferred_at is not None and dims[inferred_at : inferred_at + 1] == [1]:
+        dims[dims.index(_INFER)], dims[inferred_at] = 1, _INFER
+    return dims
+
+
+def _factors(size: Dim, codes: list[int]) -> list[Dim]:
+    if max(codes) < 1 or any(code < 1 and code != _INFER for code in codes):
+        raise Refusal("-4 in its shape needs two sizes, of which one may be -1", CORRECT_SYMBOL)
+    factors = [size // max(codes) if code == _INFER else code for code in codes]
+    if not isinstance(size, Size) and size_product(factors) != size:
+        raise Refusal(f"a dimension of {size} cannot be split into {codes}", CHECK_SHAPES)
+    return factors
+
+
+@converter("reshape_like", "_npx_reshape_like")
+def reshape_like(
+    b: Builder,
+    lhs: Value,
+    rhs: Value,
+    *,
+    lhs_begin: int | None = None,
+    lhs_end: int | None = None,
+    rhs_begin: int | None = None,
+    rhs_end: int | None = None,
+) -> Value:
+    dims = list(lhs.shape)
+    dims[lhs_begin:lhs_end] = rhs.shape[rhs_begin:rhs_end]
+    return b.reshape(lhs, dims)
+
+
+@converter("Flatten", "flatten", "_npx_batch_flatten")
+def flatten(b: Builder, data: Value) -> Value:
+    return b.op.Flatten(data, axis=b.axis(0, data.rank) + 1)
+
+
+@converter("expand_dims", "_npi_expand_dims")
+def expand_dims(b: Builder, data: Value, *, axis: int) -> Value:
+    return b.op.Unsqueeze(data, axes=[b.axis(axis, data.rank + 1)])
+
+
+@converter(
+    "squeeze",
+    limits="Without `axis`, a free dimension is refused: the rank would depend on its size.",
+)
+def squeeze(b: Builder, data: Value, *, axis: tuple[int, ...] | None = None) -> Value:
+    squeezed = drop_axes(b, data, axis)
+    return squeezed if squeezed.rank else b.reshape(data, [1])
+
+
+def drop_axes(b: Builder, data: Value, axes: tuple[int, ...] | None) -> Value:
+    """`data` without the given axes of size 1, or without all such axes."""
+    if axes is None:
+        axes = tuple(i for i, size in enumerate(data.shape) if not size > 1 and size == 1)
+    dropped = sorted(distinct_axes(b, axes, data.rank))
+    for axis in dropped:
+        expect_size(b, data, axis, 1)
+    if any(data.shape[axis] != 1 for axis in dropped):
+        return b.reshape(data, [size for i, size in enumerate(data.shape) if i not in dropped])
+    return b.op.Squeeze(data, axes=dropped) if dropped else data
+
+
+@converter("shape_array", "_npx_shape_array")
+def shape_array(b: Builder, data: Value) -> Value:
+    return b.constant(list(data.shape), "int64")
+
+
+@converter("size_array")
+def size_array(b: Builder, data: Value) -> Value:
+    return b.constant([size_product(data.shape)], "int64")
