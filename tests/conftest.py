@@ -11,6 +11,13 @@ os.environ.setdefault("MXNET_SUBGRAPH_VERBOSE", "0")
 def pytest_addoption(parser):
     parser.addoption("--all-opsets", action="store_true", help="check operators at every target")
     parser.addoption("--draws", type=int, default=15, help="examples per property (default 15)")
+    parser.addoption("--without-mxnet", action="store_true", help="leave out what needs MXNet")
+
+
+def pytest_ignore_collect(collection_path, config):
+    needs_mxnet = collection_path.name in ("operators", "properties")
+    needs_mxnet |= collection_path.stem.endswith("_mxnet")
+    return True if needs_mxnet and config.getoption("--without-mxnet") else None
 
 
 def pytest_configure(config):

@@ -4,7 +4,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from mxonnx._errors import MxonnxError
+from mxonnx import MxonnxError
 from mxonnx.formats import read_params
 from tests.formats.layouts import (
     CSR,

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from mxonnx._errors import MxonnxError
+from mxonnx import MxonnxError
 from mxonnx.formats import BFLOAT16, DTYPES, Tensor, read_params, write_params
 from tests.formats.layouts import (
     CSR,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mxonnx._mxnet import load_mxnet
+from mxonnx import load_mxnet
 from mxonnx.formats import BFLOAT16, Tensor, read_params, write_params
 from tests.formats.layouts import assert_same, container, legacy, load, sample, saved, v1, v2
 

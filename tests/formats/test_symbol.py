@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from mxonnx._errors import MxonnxError
+from mxonnx import MxonnxError
 from mxonnx.formats import Entry, Graph, Node, parse_symbol, read_symbol
 from mxonnx.formats._limits import MAX_JSON_BYTES
 from tests.formats.layouts import saved

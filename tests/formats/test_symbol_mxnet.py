@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from mxonnx._mxnet import load_mxnet
+from mxonnx import load_mxnet
 from mxonnx.formats import parse_symbol
 
 mx = load_mxnet()

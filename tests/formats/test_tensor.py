@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mxonnx._errors import MxonnxError
+from mxonnx import MxonnxError
 from mxonnx.formats import BFLOAT16, Tensor
 from tests.formats.layouts import assert_same, sample
 

@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from mxonnx._errors import MxonnxError
+from mxonnx import MxonnxError
 from mxonnx.formats import read_params, read_symbol
 from tests.formats.layouts import archive, container, npy, sample, saved
 

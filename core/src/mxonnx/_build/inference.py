@@ -46,7 +46,7 @@ def find_schema(op_type: str, opset: int) -> Schema | None:
         [formal.type_str for formal in native.inputs],
         [formal.type_str for formal in native.outputs],
         {formal.type_str: frozenset(formal.types) for formal in native.inputs},
-        {name: attribute.type.value for name, attribute in native.attributes.items()},
+        {name: int(attribute.type) for name, attribute in native.attributes.items()},  # type: ignore[call-overload]
     )
 
 

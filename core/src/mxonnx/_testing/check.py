@@ -58,7 +58,7 @@ def check_converter(
         compare: asserts on (got, wanted) in place of comparing values, as for random operators.
         numpy_shapes: give a named operator's graph NumPy's shape semantics.
     """
-    feeds = [dict(inputs), *([] if resized is None else [{**inputs, **resized}])]
+    feeds: list[Arrays] = [inputs, *([] if resized is None else [{**inputs, **resized}])]
     stored = {name: inputs[name] for name in weights}
     expected = []
     if isinstance(operator, str):

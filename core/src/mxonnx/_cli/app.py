@@ -1,0 +1,47 @@
+"""The frame: the list of commands, and how they end."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+
+import click
+
+from mxonnx._cli.export import export
+from mxonnx._cli.plugins import plugins
+from mxonnx._cli.terminal import say
+from mxonnx._errors import MxonnxError
+from mxonnx._version import __version__
+
+_BAD_INPUT = 2
+
+
+@click.group(commands=[export, plugins], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="mxonnx")
+def app() -> None:
+    """Convert Apache MXNet models to ONNX, with no MXNet installed."""
+
+
+def main() -> None:
+    # Unwinding removes a half-written file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        sys.exit(app.main(prog_name="mxonnx", standalone_mode=False))
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
+    except click.ClickException as error:
+        error.show()
+    except MxonnxError as error:
+        say(f"error: {error}", err=True)
+    except MemoryError:
+        say("error: out of memory", err=True)
+    except Exception as error:
+        if os.environ.get("MXONNX_TRACEBACK"):
+            raise
+        say(
+            f"error: mxonnx itself failed, with {type(error).__name__}: {error}\n"
+            "Please report this. Setting MXONNX_TRACEBACK=1 shows where.",
+            err=True,
+        )
+    sys.exit(_BAD_INPUT)

@@ -1,0 +1,81 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import click
+
+_DIM = re.compile(r"[0-9]+L?|-1|\?|None|[^\W\d]\w*")
+_CROSSED = re.compile(r"([0-9]+|[A-Z?]+)([x\u00d7]([0-9]+|[A-Z?]+))+|[0-9]+(X[0-9]+)+")
+_DTYPE = re.compile(r"bool|b?float[0-9]*|u?int[0-9]*|double|half")
+
+
+class Inputs(NamedTuple):
+    """The values of `-i`, by name."""
+
+    shapes: dict[str, tuple[int | str | None, ...]]
+    dtypes: dict[str, str]
+
+
+def parse_inputs(texts: Sequence[str]) -> Inputs:
+    inputs = Inputs({}, {})
+    for text in texts:
+        name, _, dims = text.rpartition(":")
+        dtype = ""
+        if _DTYPE.fullmatch(dims.strip()) or (":" in name and re.search(r":[^:]*,[^:]*$", name)):
+            dtype, (name, _, dims) = dims.strip(), name.rpartition(":")
+        shape = _parse_dims(dims.strip())
+        if not name or shape is None:
+            raise click.BadParameter(
+                f"{text!r} is not NAME:DIMS[:DTYPE], like data:1,3,224,224 or ids:N,128:int32"
+            )
+        if name in inputs.shapes:
+            raise click.BadParameter(f"the input {name!r} is given twice")
+        inputs.shapes[name] = shape
+        inputs.dtypes.update({name: dtype} if dtype else {})
+    return inputs
+
+
+def _parse_dims(text: str) -> tuple[int | str | None, ...] | None:
+    if text in ("()", "[]"):
+        return ()
+    if text[:1] + text[-1:] in ("()", "[]"):
+        text = text[1:-1].strip().removesuffix(",")
+    packed = text.replace(" ", "")
+    if _CROSSED.fullmatch(packed):
+        items = re.split(r"[x\u00d7]|(?<=[0-9])X", packed)
+    else:
+        items = [item.strip() for item in text.split(",")]
+    if not all(map(_DIM.fullmatch, items)) or any(len(item) > 100 for item in items):
+        return None
+    return tuple(
+        None if d in ("-1", "?", "None") else int(d.rstrip("L")) if d[0].isdigit() else d
+        for d in items
+    )
+
+
+input_option = click.option(
+    "-i",
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="NAME:DIMS[:DTYPE]",
+    callback=lambda context, option, texts: parse_inputs(texts),
+    help="An input's shape, like data:1,3,224,224. A name leaves a dim free: data:N,3,H,W.",
+)
+
+outputs_option = click.option(
+    "--outputs",
+    metavar="A,B",
+    callback=lambda context, option, text: (
+        None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+    ),
+    help="Layers to use as the outputs, in place of the symbol's own.",
+)
+
+opset_option = click.option(
+    "--opset", type=int, metavar="N", help="The ONNX opset, 12 to 28.  [default: 18]"
+)

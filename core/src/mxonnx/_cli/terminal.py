@@ -1,0 +1,46 @@
+"""All that the commands print goes through here."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+_QUIET_SECONDS = 0.5
+
+
+def printable(text: str) -> str:
+    """Names come from files, so they must not put control codes on a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def say(text: str, err: bool = False) -> None:
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    shown = "\n".join(map(printable, text.split("\n")))
+    click.echo(shown.encode(encoding, "backslashreplace").decode(encoding), err=err)
+
+
+def note(text: str) -> None:
+    say(f"note: {text}", err=True)
+
+
+def table(rows: Sequence[Sequence[object]], indent: str = "") -> str:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+@contextmanager
+def progress(title: str, total: int, unit: str) -> Iterator[Callable[[int], object]]:
+    """A bar that shows only on a terminal, and only if the work takes a while."""
+    if not sys.stderr.isatty():
+        yield lambda count: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(
+        desc=title, total=total, unit=unit, unit_scale=True, leave=False, delay=_QUIET_SECONDS
+    ) as bar:
+        yield bar.update

@@ -1,0 +1,50 @@
+"""Rewrites operators.md from the installed plugins. A test keeps the page current."""
+
+from pathlib import Path
+
+from mxonnx._plugins.catalog import Catalog
+from mxonnx._plugins.declarations import TrainingOperator
+from mxonnx._plugins.discovery import installed_plugins
+
+PAGE = Path(__file__).with_name("operators.md")
+
+INTRODUCTION = """\
+# Operators
+
+`python docs/make_operators.py` generates this page from the registry.
+
+Each operator converts at every opset from 12 on, with fixed or free sizes, unless its row says
+otherwise. Its aliases convert too: `mxonnx.get_operator_support()` lists them. These limits hold for
+all of them:
+
+- Where ONNX Runtime has no float64 kernel, that step is computed in float32, and export says so.
+- ONNX Runtime computes most float16 steps in float32, so it rounds less often than MXNet.
+- Results that C++ leaves undefined, such as a NaN or an out-of-range float cast to an integer, may
+  differ.
+- Where MXNet raises an error for the values in a tensor, the model may return a result.
+"""
+
+
+def render() -> str:
+    catalog = Catalog(installed_plugins())
+    sections: dict[str, list[str]] = {}
+    for name in sorted(catalog.operators(), key=lambda name: name.lower().lstrip("_")):
+        converter = catalog.converter(name)
+        assert converter is not None
+        limits = converter.limits.replace("|", r"\|")
+        sections.setdefault(str(catalog.owners[converter]), []).append(f"| `{name}` | {limits} |")
+    parts = [INTRODUCTION]
+    for plugin, rows in sorted(sections.items(), key=lambda item: -len(item[1])):
+        heading = [f"## {plugin} ({len(rows)})", "", "| operator | limits |", "|---|---|"]
+        parts.append("\n".join([*heading, *rows, ""]))
+    training = sorted(
+        f"`{item.name}`" for item in catalog.owners if isinstance(item, TrainingOperator)
+    )
+    parts.append(
+        f"## Training only\n\nOutputs that need these are dropped: {', '.join(training)}.\n"
+    )
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), encoding="utf-8")

@@ -1,0 +1,80 @@
+"""`nox` runs the tests. `nox --list` shows the other sessions."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.download_python = "never"
+nox.options.sessions = ["tests", "without_mxnet"]
+
+PARTS = [
+    "core",
+    *sorted(map(str, Path().glob("opsets/*"))),
+    *sorted(map(str, Path().glob("plugins/*"))),
+]
+TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis"]
+MXNET = ["mxnet==1.9.1", "numpy<2"]
+# MXNet needs NumPy 1, which has no wheels for Python 3.13.
+MXNET_PYTHON = (
+    None
+    if sys.version_info < (3, 13)
+    else next(
+        (version for version in ("3.12", "3.11", "3.10") if shutil.which(f"python{version}")),
+        "3.12",
+    )
+)
+
+
+def install(session: nox.Session, *requirements: str) -> None:
+    """Install the project from this checkout, with `requirements`."""
+    parts = [argument for part in PARTS for argument in ("-e", f"./{part}")]
+    session.install(*parts, *requirements, env={"UV_COMPILE_BYTECODE": "1", "UV_NO_CONFIG": "1"})
+
+
+@nox.session(python=MXNET_PYTHON)
+def tests(session: nox.Session) -> None:
+    """Compare ONNX Runtime with real MXNet 1.9.1. Arguments after `--` go to pytest."""
+    install(session, *MXNET, "onnxruntime", "scikit-learn", *TEST_TOOLS)
+    session.run("pytest", "-q", "-n", "auto", *session.posargs)
+
+
+@nox.session
+def without_mxnet(session: nox.Session) -> None:
+    """The tests that need no MXNet, where it is absent and NumPy is 2.x."""
+    install(session, "numpy>=2", "onnxruntime", "scikit-learn", *TEST_TOOLS)
+    session.run("pytest", "-q", "-n", "auto", "--without-mxnet", *session.posargs)
+
+
+@nox.session(python=MXNET_PYTHON)
+def properties(session: nox.Session) -> None:
+    """The long run of the property-based tests, and every table at every opset."""
+    install(session, *MXNET, "onnxruntime", *TEST_TOOLS)
+    session.run("pytest", "-q", "-n", "auto", "tests/properties", "--draws=500", *session.posargs)
+    session.run("pytest", "-q", "-n", "auto", "tests/operators", "--all-opsets")
+
+
+@nox.session(python=MXNET_PYTHON)
+def zoo(session: nox.Session) -> None:
+    """Build GluonCV's models, and check their exports against MXNet."""
+    install(session, *MXNET, "onnxruntime", "gluoncv", *TEST_TOOLS)
+    session.run("pytest", "-q", "tests/zoo", *session.posargs)
+
+
+@nox.session
+def installs(session: nox.Session) -> None:
+    """Build the wheels, and use them in fresh environments."""
+    install(session, "onnxruntime", "uv", *TEST_TOOLS)
+    session.run("pytest", "-q", "tests/installs", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Ruff on all code; mypy and the import contracts on the source."""
+    install(session, "numpy<2", "ruff", "mypy", "import-linter", "types-protobuf", "types-tqdm")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy", *(f"{part}/src" for part in PARTS))
+    session.run("lint-imports")

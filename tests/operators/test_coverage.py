@@ -1,0 +1,37 @@
+import importlib
+import pkgutil
+import runpy
+
+import tests.operators
+from mxonnx._plugins.catalog import Catalog
+from mxonnx._plugins.discovery import installed_plugins
+from tests.graphs import ROOT
+from tests.table import mx
+
+CATALOG = Catalog(installed_plugins())
+
+
+def test_every_operator_has_a_differential_test():
+    modules = pkgutil.walk_packages(tests.operators.__path__, "tests.operators.")
+    tables = [getattr(importlib.import_module(module.name), "CASES", []) for module in modules]
+    tested = {CATALOG.canonical(name) for cases in tables for c in cases for name in c.operators()}
+    assert set(CATALOG.operators()) - tested == set()
+
+
+def test_every_alias_that_mxnet_knows_is_declared():
+    def saved_name(name):
+        handle, info = mx.base.OpHandle(), [mx.base.ctypes.c_void_p() for _ in range(7)]
+        real, by_reference = mx.base.ctypes.c_char_p(), mx.base.ctypes.byref
+        mx.base._LIB.NNGetOpHandle(name.encode(), by_reference(handle))
+        mx.base._LIB.MXSymbolGetAtomicSymbolInfo(handle, *map(by_reference, [real, *info]))
+        return real.value.decode()
+
+    served = set(CATALOG.operators())
+    real_names = {name: saved_name(name) for name in mx.operator.get_all_registered_operators()}
+    aliases = {name: real for name, real in real_names.items() if real in served}
+    assert {name: CATALOG.canonical(name) for name in aliases} == aliases
+
+
+def test_the_operator_page_is_current():
+    maker = runpy.run_path(str(ROOT / "docs" / "make_operators.py"))
+    assert maker["PAGE"].read_text(encoding="utf-8") == maker["render"]()
