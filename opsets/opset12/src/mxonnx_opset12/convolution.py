@@ -1,0 +1,145 @@
+"""Convolution and its transpose."""
+
+from mxonnx.plugin import Builder, Dim, Refusal, Value, Weight, converter
+from mxonnx_opset12.precision import expect_float
+from mxonnx_opset12.windows import (
+    CORRECT_THE_FILE,
+    Layout,
+    Window,
+    per_axis,
+    to_channels_first,
+    to_layout,
+)
+
+_LIMITS = "float64 is computed in float32."
+
+
+@converter("Convolution", "_npx_convolution", limits=_LIMITS)
+def convolution(
+    b: Builder,
+    data: Value,
+    weight: Weight,
+    bias: Weight | None = None,
+    *,
+    kernel: tuple[int, ...],
+    num_filter: int,
+    stride: tuple[int, ...] = (),
+    dilate: tuple[int, ...] = (),
+    pad: tuple[int, ...] = (),
+    num_group: int = 1,
+    no_bias: bool = False,
+    layout: Layout | None = None,
+) -> Value:
+    window = Window.of(kernel, stride, pad, dilate)
+    _expect_groups(num_filter, num_group, "filters")
+    data, weight = _operands(b, data, weight, window, layout)
+    b.expect_shape(weight, [num_filter, None, *kernel], "the weight")
+    b.expect_shape(data, [None, weight.shape[1] * num_group, *data.shape[2:]])
+    window.travel(data.shape[2:])
+    result = b.op.Conv(
+        data,
+        weight,
+        _bias(b, bias, no_bias, num_filter, data),
+        pads=window.pad * 2,
+        **_attributes(window, num_group),
+    )
+    return to_layout(b, result, layout)
+
+
+OLDER = [converter("Convolution_v1", limits=_LIMITS)(convolution.function)]
+
+
+@converter("Deconvolution", "_npx_deconvolution", limits=_LIMITS)
+def deconvolution(
+    b: Builder,
+    data: Value,
+    weight: Weight,
+    bias: Weight | None = None,
+    *,
+    kernel: tuple[int, ...],
+    num_filter: int,
+    stride: tuple[int, ...] = (),
+    dilate: tuple[int, ...] = (),
+    pad: tuple[int, ...] = (),
+    adj: tuple[int, ...] = (),
+    target_shape: tuple[int, ...] = (),
+    num_group: int = 1,
+    no_bias: bool = True,
+    layout: Layout | None = None,
+) -> Value:
+    window = Window.of(kernel, stride, pad, dilate)
+    _expect_groups(num_filter, num_group, "filters")
+    data, weight = _operands(b, data, weight, window, layout)
+    b.expect_shape(weight, [None, num_filter // num_group, *kernel], "the weight")
+    b.expect_shape(data, [None, weight.shape[0], *data.shape[2:]])
+    _expect_groups(weight.shape[0], num_group, "input channels")
+    inputs = data, weight, _bias(b, bias, no_bias, num_filter, data)
+    attributes = _attributes(window, num_group)
+
+    if not any(target_shape):
+        adj = per_axis("adj", adj, window.rank, least=0)
+        if any(extra >= step for extra, step in zip(adj, window.stride, strict=True)):
+            raise Refusal(f"adj={adj} must be below stride={window.stride}", CORRECT_THE_FILE)
+        result = b.op.ConvTranspose(
+            *inputs, pads=window.pad * 2, output_padding=adj if any(adj) else None, **attributes
+        )
+        return to_layout(b, result, layout)
+
+    # A target overrides pad and adj. It is cut from the middle, with an odd element lost in front.
+    target = per_axis("target_shape", target_shape, window.rank, least=1)
+    surplus = _surplus(data, window, target)
+    before = [(extra + 1) // 2 for extra in surplus]
+    if all(isinstance(extra, int) for extra in surplus):
+        pads = [*before, *(extra // 2 for extra in surplus)]
+        return to_layout(b, b.op.ConvTranspose(*inputs, pads=pads, **attributes), layout)
+    ends = [start + size for start, size in zip(before, target, strict=True)]
+    whole = b.op.ConvTranspose(*inputs, **attributes)
+    result = b.op.Slice(whole, before, ends, list(range(2, data.rank)))
+    return to_layout(b, b.declare(result, [None, None, *target]), layout)
+
+
+def _surplus(data: Value, window: Window, target: tuple[int, ...]) -> list[Dim]:
+    """How much larger than `target` the transposed convolution is without padding."""
+    axes = zip(data.shape[2:], window.stride, window.reach, strict=True)
+    whole = [(size - 1) * step + reach for size, step, reach in axes]
+    surplus = [size - wanted for size, wanted in zip(whole, target, strict=True)]
+    if any(isinstance(extra, int) and extra < 0 for extra in surplus):
+        raise Refusal(
+            f"target_shape={target} is more than the {whole} that its input gives",
+            "Give the input a larger size.",
+        )
+    return surplus
+
+
+def _operands(
+    b: Builder, data: Value, weight: Value, window: Window, layout: str | None
+) -> tuple[Value, Value]:
+    """The data and the weight, which has the same layout, with channels first and in one dtype."""
+    b.expect_rank(data, window.rank + 2)
+    b.expect_rank(weight, window.rank + 2, "the weight")
+    weight = b.cast_weight(weight, data)
+    expect_float(data)
+    return to_channels_first(b, data, layout), to_channels_first(b, weight, layout)
+
+
+def _bias(b: Builder, bias: Value | None, no_bias: bool, count: int, data: Value) -> Value | None:
+    if no_bias != (bias is None):
+        raise Refusal(f"no_bias={no_bias} contradicts its inputs", CORRECT_THE_FILE)
+    if bias is None:
+        return None
+    b.expect_shape(bias, [count], "the bias")
+    return b.cast(bias, data.dtype)
+
+
+def _expect_groups(count: Dim, num_group: int, what: str) -> None:
+    if num_group < 1 or (isinstance(count, int) and count % num_group):
+        raise Refusal(f"{count} {what} do not make {num_group} equal groups", CORRECT_THE_FILE)
+
+
+def _attributes(window: Window, num_group: int) -> dict[str, object]:
+    return {
+        "kernel_shape": window.kernel,
+        "strides": window.stride,
+        "dilations": window.dilate,
+        "group": num_group,
+    }

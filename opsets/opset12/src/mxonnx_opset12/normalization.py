@@ -1,0 +1,175 @@
+"""Normalisation by statistics of the input itself."""
+
+from typing import Literal
+
+import numpy as np
+
+from mxonnx.plugin import Builder, Refusal, Value, Weight, Write, converter, emitter, size_product
+from mxonnx_opset12.precision import expect_float, widened
+from mxonnx_opset12.windows import CORRECT_THE_FILE
+
+_OUTPUTS = ("output", "mean", "std")
+
+
+@converter("LayerNorm", "_npx_layer_norm", outputs=_OUTPUTS)
+def layer_norm(
+    b: Builder,
+    data: Value,
+    gamma: Weight,
+    beta: Weight,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    output_mean_var: bool = False,
+) -> list[Value]:
+    axis, last = b.axis(axis, data.rank), data.rank - 1
+    b.expect_shape(gamma, [data.shape[axis]], "gamma")
+    b.expect_shape(beta, [data.shape[axis]], "beta")
+    scale, shift = b.cast_weight(gamma, data), b.cast_weight(beta, data)
+    expect_float(data)
+    swap = [{axis: last, last: axis}.get(i, i) for i in range(data.rank)]
+    rows = b.transpose(data, swap)
+    results = [b.op.LayerNormalization(rows, scale, shift, axis=-1, epsilon=eps)]
+    if output_mean_var:
+        results += [b.cast(moment, data.dtype) for moment in _moments(b, rows, [-1], eps)]
+    return [b.transpose(result, swap) for result in results]
+
+
+@emitter("LayerNormalization")
+def layer_normalization(
+    b: Builder,
+    write: Write,
+    data: Value,
+    scale: Value,
+    shift: Value | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+) -> Value:
+    """The sequence of nodes that ONNX Runtime fuses."""
+    wide = widened(b, data)
+    mean, deviation = _moments(
+        b, wide, list(range(b.axis(axis, data.rank) - data.rank, 0)), epsilon
+    )
+    scaled = (wide - mean) / deviation * b.cast(scale, wide.dtype)
+    return b.cast(scaled if shift is None else scaled + b.cast(shift, wide.dtype), data.dtype)
+
+
+def _moments(b: Builder, data: Value, axes: list[int], eps: float) -> tuple[Value, Value]:
+    """The mean and the standard deviation, in at least float32."""
+    data = widened(b, data)
+    mean = b.op.ReduceMean(data, axes=axes)
+    centred = data - mean
+    # ONNX Runtime fuses the form with Pow, and loses a float64 epsilon in doing so.
+    squares = centred * centred if data.dtype == np.float64 else b.op.Pow(centred, 2.0)
+    return mean, b.op.Sqrt(b.op.ReduceMean(squares, axes=axes) + _single(eps))
+
+
+def _single(number: float) -> float:
+    """MXNet holds these attributes in float32, whatever the data's dtype."""
+    return float(np.float32(number))
+
+
+@converter("InstanceNorm")
+def instance_norm(
+    b: Builder, data: Value, gamma: Weight, beta: Weight, *, eps: float = 1e-3
+) -> Value:
+    _expect_spatial_axes(b, data)
+    b.expect_shape(gamma, [data.shape[1]], "gamma")
+    b.expect_shape(beta, [data.shape[1]], "beta")
+    scale, shift = b.cast_weight(gamma, data), b.cast_weight(beta, data)
+    expect_float(data)
+    if data.dtype != np.float64:
+        return b.op.InstanceNormalization(data, scale, shift, epsilon=eps)
+    mean, deviation = _moments(b, data, list(range(2, data.rank)), eps)
+    return _scale_channels(b, (data - mean) / deviation, scale, shift)
+
+
+@converter("GroupNorm", outputs=_OUTPUTS)
+def group_norm(
+    b: Builder,
+    data: Value,
+    gamma: Weight,
+    beta: Weight,
+    *,
+    num_groups: int = 1,
+    eps: float = 1e-5,
+    output_mean_var: bool = False,
+) -> list[Value]:
+    """MXNet 1.x has a gamma and a beta for each group, and 2.0 for each channel."""
+    _expect_spatial_axes(b, data)
+    batch, channels, *sizes = data.shape
+    if num_groups < 1 or (isinstance(channels, int) and channels % num_groups):
+        raise Refusal(
+            f"{channels} channels do not make {num_groups} equal groups",
+            "Check the input's shape.",
+        )
+    scale, shift = b.cast_weight(gamma, data), b.cast_weight(beta, data)
+    groups = b.reshape(data, [batch, num_groups, channels // num_groups * size_product(sizes)])
+    if gamma.shape == (num_groups,):
+        output = b.reshape(instance_norm(b, groups, scale, shift, eps=eps), data.shape)
+    else:
+        b.expect_shape(gamma, [channels], "gamma, unless it has a number for each group,")
+        b.expect_shape(beta, [channels], "beta")
+        ones, zeros = (b.constant([fill] * num_groups, data.dtype) for fill in (1, 0))
+        standard = b.reshape(instance_norm(b, groups, ones, zeros, eps=eps), data.shape)
+        output = _scale_channels(b, standard, scale, shift)
+    moments = _moments(b, groups, [2], eps) if output_mean_var else ()
+    return [output, *(b.cast(b.reshape(m, [batch, num_groups]), data.dtype) for m in moments)]
+
+
+def _scale_channels(b: Builder, data: Value, scale: Value, shift: Value) -> Value:
+    column = [*scale.shape, *[1] * (data.rank - 2)]
+    return data * b.reshape(scale, column) + b.reshape(shift, column)
+
+
+def _expect_spatial_axes(b: Builder, data: Value) -> None:
+    if data.rank < 3:
+        b.expect_rank(data, 3, "the input, unless it has more,")
+
+
+@converter("L2Normalization")
+def l2_normalization(
+    b: Builder,
+    data: Value,
+    *,
+    eps: float = 1e-10,
+    mode: Literal["instance", "channel", "spatial"] = "instance",
+) -> Value:
+    """ONNX's LpNormalization has no epsilon."""
+    if mode == "spatial":
+        _expect_spatial_axes(b, data)
+    wide = widened(b, data)
+    first = 2 if mode == "spatial" else 1
+    axes = [b.axis(1, data.rank)] if mode == "channel" else list(range(first, data.rank))
+    squares = b.op.ReduceSumSquare(wide, axes=axes) if axes else wide * wide
+    return b.cast(wide / b.op.Sqrt(squares + _single(eps)), data.dtype)
+
+
+@converter("LRN", limits="An even nsize is refused: MXNet's kernels disagree on it.")
+def lrn(
+    b: Builder,
+    data: Value,
+    *,
+    nsize: int,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
+    knorm: float = 2.0,
+) -> Value:
+    expect_float(data)
+    if nsize < 1 or nsize % 2 == 0:
+        raise Refusal(f"nsize={nsize} must be positive and odd", CORRECT_THE_FILE)
+    if data.rank < 2:
+        b.expect_rank(data, 4)
+    batch, channels, *sizes = data.shape
+    if alpha > 0 and beta > 0:
+        maps = (
+            data if data.rank == 4 else b.reshape(data, [batch, channels, 1, size_product(sizes)])
+        )
+        return b.reshape(b.op.LRN(maps, size=nsize, alpha=alpha, beta=beta, bias=knorm), data.shape)
+    # ONNX Runtime's LRN takes only positive coefficients.
+    squares = b.reshape(data * data, [batch, 1, channels, size_product(sizes)])
+    means = b.op.AveragePool(
+        squares, kernel_shape=[nsize, 1], pads=[nsize // 2, 0] * 2, count_include_pad=1
+    )
+    return data * b.op.Pow(b.reshape(means, data.shape) * alpha + knorm, -beta)

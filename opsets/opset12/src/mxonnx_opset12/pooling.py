@@ -1,0 +1,206 @@
+"""Pooling over windows and over whole maps.
+
+A last window that sticks out gets explicit padding. ONNX's `ceil_mode` would drop some that MXNet
+keeps, and its meaning differs between opsets and runtimes.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from mxonnx.plugin import Builder, Dim, Refusal, Value, converter
+from mxonnx_opset12.precision import expect_float, widened
+from mxonnx_opset12.windows import (
+    CORRECT_THE_FILE,
+    Layout,
+    Window,
+    is_channels_last,
+    padded,
+    to_channels_first,
+    to_layout,
+)
+
+_LIMITS = "Sums and averages over float64 windows are computed in float32."
+
+
+@converter("Pooling", "_npx_pooling", limits=_LIMITS)
+def pooling(
+    b: Builder,
+    data: Value,
+    *,
+    kernel: tuple[int, ...] = (),
+    pool_type: Literal["max", "avg", "sum", "lp"] = "max",
+    global_pool: bool = False,
+    pooling_convention: Literal["valid", "full", "same"] = "valid",
+    stride: tuple[int, ...] = (),
+    pad: tuple[int, ...] = (),
+    p_value: int | None = None,
+    count_include_pad: bool | None = None,
+    layout: Layout | None = None,
+) -> Value:
+    expect_float(data)
+    power = p_value if pool_type == "lp" else 1
+    if power is None or power not in (1, 2, 3):
+        raise Refusal(f"p_value={p_value} must be 1, 2 or 3", CORRECT_THE_FILE)
+    if global_pool:
+        return pool_globally(b, data, pool_type, power, layout)
+
+    window = _window(b, data, kernel, stride, pad)
+    data = to_channels_first(b, data, layout)
+    overhang = _overhang(window, data.shape[2:], pooling_convention)
+    if pool_type == "max":
+        result = _maximum(b, data, window, overhang)
+    elif pool_type == "avg":
+        result = _average(b, data, window, overhang, count_include_pad in (None, True))
+    elif power == 2:
+        result = _pool(b, "LpPool", data, window, overhang, p=2)
+    else:
+        result = _signed_norm(b, data, power, lambda terms: _sum(b, terms, window, overhang))
+    return to_layout(b, result, layout)
+
+
+@converter("Pooling_v1", limits=_LIMITS)
+def pooling_v1(
+    b: Builder,
+    data: Value,
+    *,
+    kernel: tuple[int, ...] = (),
+    pool_type: Literal["max", "avg", "sum"] = "max",
+    global_pool: bool = False,
+    pooling_convention: Literal["valid", "full"] = "valid",
+    stride: tuple[int, ...] = (),
+    pad: tuple[int, ...] = (),
+) -> Value:
+    """Unlike its successor, it takes maxima over the padding, and always divides by the kernel."""
+    expect_float(data)
+    if global_pool:
+        return pool_globally(b, data, pool_type)
+    window = _window(b, data, kernel, stride, pad)
+    overhang = _overhang(window, data.shape[2:], pooling_convention)
+    if pool_type == "max":
+        return _maximum(b, padded(b, data, window.pad, window.pad), _unpadded(window), overhang)
+    return (_sum if pool_type == "sum" else _kernel_mean)(b, data, window, overhang)
+
+
+def pool_globally(
+    b: Builder, data: Value, pool_type: str, power: int = 1, layout: str | None = None
+) -> Value:
+    if not 3 <= data.rank <= 5:
+        b.expect_rank(data, len(layout or "NCHW"))
+    is_last = is_channels_last(layout)
+    axes = list(range(1, data.rank - 1) if is_last else range(2, data.rank))
+    if pool_type in ("sum", "lp"):
+        return _signed_norm(b, data, power, lambda terms: b.op.ReduceSum(terms, axes=axes))
+    if is_last or data.dtype == np.float64:
+        return (b.op.ReduceMax if pool_type == "max" else b.op.ReduceMean)(data, axes=axes)
+    return (b.op.GlobalMaxPool if pool_type == "max" else b.op.GlobalAveragePool)(data)
+
+
+def _window(
+    b: Builder, data: Value, kernel: Sequence[int], stride: Sequence[int], pad: Sequence[int]
+) -> Window:
+    # MXNet does not read the numbers beyond the kernel's rank.
+    window = Window.of(kernel, stride[: len(kernel)], pad[: len(kernel)])
+    b.expect_rank(data, window.rank + 2)
+    return window
+
+
+def _unpadded(window: Window) -> Window:
+    return replace(window, pad=(0,) * window.rank)
+
+
+def _overhang(window: Window, sizes: Sequence[Dim], convention: str) -> list[int]:
+    """The further padding at the end of each axis with which MXNet's last window is whole.
+
+    A free axis gets the most that any size needs, which is too little for one window more.
+    """
+    travel = window.travel(sizes)
+    if convention == "valid":
+        return [0] * window.rank
+    if convention == "full":
+        shortfalls = [-room % step for room, step in zip(travel, window.stride, strict=True)]
+        pairs = zip(shortfalls, window.stride, strict=True)
+        return [short if isinstance(short, int) else step - 1 for short, step in pairs]
+    if window.rank != 1 or any(window.pad):
+        raise Refusal("pooling_convention=same is for one axis without padding", CORRECT_THE_FILE)
+    after_last_start = (sizes[0] - 1) % window.stride[0]
+    covered = after_last_start if isinstance(after_last_start, int) else 0
+    return [max(window.kernel[0] - 1 - covered, 0)]
+
+
+def _ends(window: Window, overhang: Sequence[int]) -> list[int]:
+    return [pad + extra for pad, extra in zip(window.pad, overhang, strict=True)]
+
+
+def _touches_data(window: Window, overhang: Sequence[int]) -> bool:
+    """Whether no window can lie wholly in the padding, which ONNX's pools do not allow."""
+    return all(end < size for end, size in zip(_ends(window, overhang), window.kernel, strict=True))
+
+
+def _pool(
+    b: Builder,
+    op_type: str,
+    data: Value,
+    window: Window,
+    overhang: Sequence[int],
+    fill: float = -0.0,
+    **attrs: int,
+) -> Value:
+    """An ONNX pool that treats its padding as `fill`. Wider padding than it takes is a Pad."""
+    before, after = window.pad, _ends(window, overhang)
+    pads: list[int] | None = [*before, *after]
+    if not _touches_data(window, overhang):
+        data, pads = padded(b, data, before, after, fill), None
+    pool: Callable[..., Value] = getattr(b.op, op_type)
+    return pool(data, kernel_shape=window.kernel, strides=window.stride, pads=pads, **attrs)
+
+
+def _maximum(b: Builder, data: Value, window: Window, overhang: Sequence[int]) -> Value:
+    lowest = np.finfo(data.dtype if data.dtype.kind == "f" else np.float32).min
+    return _pool(b, "MaxPool", data, window, overhang, float(lowest))
+
+
+def _kernel_mean(b: Builder, data: Value, window: Window, overhang: Sequence[int]) -> Value:
+    return _pool(b, "AveragePool", data, window, overhang, count_include_pad=1)
+
+
+def _sum(b: Builder, data: Value, window: Window, overhang: Sequence[int]) -> Value:
+    return _kernel_mean(b, data, window, overhang) * math.prod(window.kernel)
+
+
+def _average(
+    b: Builder, data: Value, window: Window, overhang: Sequence[int], counts_pad: bool
+) -> Value:
+    """The overhang never counts towards the divisor, even where the padding does."""
+    if counts_pad and not any(overhang):
+        return _kernel_mean(b, data, window, overhang)
+    if counts_pad:
+        data, window = padded(b, data, window.pad, window.pad), _unpadded(window)
+    if _touches_data(window, overhang):
+        return _pool(b, "AveragePool", data, window, overhang)
+
+    sums = _sum(b, widened(b, data), window, overhang)
+    counts = b.constant(1)
+    for axis, size in enumerate(data.shape[2:]):
+        starts = b.arange(sums.shape[axis + 2]) * window.stride[axis] - window.pad[axis]
+        inside = b.op.Min(starts + window.kernel[axis], size) - b.op.Max(starts, 0)
+        counts = counts * b.reshape(inside, [*inside.shape, *[1] * (window.rank - axis - 1)])
+    # An empty window is 0. Only over three axes does MXNet make NaN of a count of exactly 0.
+    divisors = counts if window.rank == 3 else b.op.Max(counts, 1)
+    return b.cast(sums / b.cast(divisors, sums.dtype), data.dtype)
+
+
+def _signed_norm(b: Builder, data: Value, power: int, total: Callable[[Value], Value]) -> Value:
+    """The root of the `total` of powers. Unlike ONNX, MXNet takes no absolute values."""
+    wide = widened(b, data)
+    if power == 1:
+        root = total(wide)
+    elif power == 2:
+        root = b.op.Sqrt(total(wide * wide))
+    else:
+        cubes = total(wide * wide * wide)
+        root = b.op.Sign(cubes) * b.op.Pow(b.op.Abs(cubes), b.constant(1 / 3, cubes.dtype))
+    return b.cast(root, data.dtype)

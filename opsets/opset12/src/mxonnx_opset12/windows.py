@@ -1,0 +1,104 @@
+"""What the operators that slide a window over one to three axes have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from mxonnx.plugin import Builder, Dim, Refusal, Value
+
+Layout: TypeAlias = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"]
+
+CORRECT_THE_FILE = "Correct the symbol file."
+
+
+@dataclass(frozen=True)
+class Window:
+    """A kernel and how it moves, with one entry for each spatial axis."""
+
+    kernel: tuple[int, ...]
+    stride: tuple[int, ...]
+    pad: tuple[int, ...]
+    dilate: tuple[int, ...]
+
+    @classmethod
+    def of(
+        cls,
+        kernel: Sequence[int],
+        stride: Sequence[int] = (),
+        pad: Sequence[int] = (),
+        dilate: Sequence[int] = (),
+    ) -> "Window":
+        """From MXNet's attributes, where an empty tuple stands for the default."""
+        rank = len(kernel)
+        if not 1 <= rank <= 3:
+            raise Refusal(f"kernel={tuple(kernel)} must have 1 to 3 sizes", CORRECT_THE_FILE)
+        return cls(
+            per_axis("kernel", kernel, rank, least=1),
+            per_axis("stride", stride, rank, least=1),
+            per_axis("pad", pad, rank, least=0),
+            per_axis("dilate", dilate, rank, least=1),
+        )
+
+    @property
+    def rank(self) -> int:
+        return len(self.kernel)
+
+    @property
+    def reach(self) -> list[int]:
+        """The extent of the dilated kernel."""
+        return [(k - 1) * d + 1 for k, d in zip(self.kernel, self.dilate, strict=True)]
+
+    def travel(self, sizes: Sequence[Dim]) -> list[Dim]:
+        """How far the kernel can move along each padded axis. Refuses one that does not fit."""
+        room = [n + 2 * p - r for n, p, r in zip(sizes, self.pad, self.reach, strict=True)]
+        if any(isinstance(distance, int) and distance < 0 for distance in room):
+            raise Refusal(
+                f"a window of {self.reach} does not fit in {list(sizes)} "
+                f"padded by {list(self.pad)}",
+                "Give the input a larger size.",
+            )
+        return room
+
+    def positions(self, sizes: Sequence[Dim]) -> list[Dim]:
+        """How many whole windows fit along each axis."""
+        return [room // s + 1 for room, s in zip(self.travel(sizes), self.stride, strict=True)]
+
+
+def per_axis(name: str, given: Sequence[int], rank: int, *, least: int) -> tuple[int, ...]:
+    """An attribute with a number for each axis. An empty one is `least` on all of them."""
+    numbers = tuple(given) or (least,) * rank
+    if len(numbers) != rank or min(numbers) < least:
+        raise Refusal(
+            f"{name}={numbers} must have {rank} numbers of at least {least}", CORRECT_THE_FILE
+        )
+    return numbers
+
+
+def is_channels_last(layout: str | None) -> bool:
+    return layout is not None and layout.endswith("C")
+
+
+def to_channels_first(b: Builder, value: Value, layout: str | None) -> Value:
+    if layout is not None and len(layout) != value.rank:
+        raise Refusal(f"layout={layout} does not describe {value!r}", CORRECT_THE_FILE)
+    if not is_channels_last(layout):
+        return value
+    return b.transpose(value, [0, -1, *range(1, value.rank - 1)])
+
+
+def to_layout(b: Builder, value: Value, layout: str | None) -> Value:
+    """The inverse of `to_channels_first`."""
+    return b.transpose(value, [0, *range(2, value.rank), 1]) if is_channels_last(layout) else value
+
+
+def padded(
+    b: Builder, data: Value, before: Sequence[int], after: Sequence[int], fill: float = -0.0
+) -> Value:
+    """`data` with its spatial axes padded.
+
+    The zero is negative because ONNX Runtime merges a Pad of plain zeros into the pooling that
+    follows, which changes maxima and fails where the padding is as wide as the kernel.
+    """
+    if not any([*before, *after]):
+        return data
+    return b.op.Pad(data, [0, 0, *before, 0, 0, *after], fill)
