@@ -1,0 +1,134 @@
+"""Activation functions."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from mxonnx.plugin import Builder, Refusal, Value, Weight, Write, converter, emitter
+from mxonnx_opset12.elementwise import (
+    UnaryKernel,
+    at_least_single,
+    is_double,
+    is_integer,
+    narrowed,
+    native,
+    single,
+)
+from mxonnx_opset12.exponentials import expm1, log1p
+
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+@converter("relu", "_sparse_relu")
+def relu(b: Builder, data: Value) -> Value:
+    return b.op.Max(data, 0) if is_integer(data) else b.op.Relu(data)
+
+
+def _double_softrelu(b: Builder, x: Value) -> Value:
+    return b.op.Where(x > 20, x, log1p(b, b.op.Exp(x)))
+
+
+sigmoid = converter("sigmoid", "_sparse_sigmoid")(
+    native("Sigmoid", lambda b, x: 1 / (b.op.Exp(-x) + 1))
+)
+softsign = converter("softsign")(native("Softsign", lambda b, x: x / (b.op.Abs(x) + 1)))
+_softrelu = native("Softplus", _double_softrelu)
+
+_ACTIVATIONS: dict[str, UnaryKernel] = {
+    "relu": relu,
+    "sigmoid": sigmoid,
+    "tanh": native("Tanh"),
+    "softrelu": _softrelu,
+    "softsign": softsign,
+    # These two came with MXNet 2.0.
+    "log_sigmoid": lambda b, x: -_softrelu(b, -x),
+    "mish": lambda b, x: x * b.op.Tanh(_softrelu(b, x)),
+}
+
+
+@converter("Activation", "_npx_activation")
+def activation(
+    b: Builder,
+    data: Value,
+    *,
+    act_type: Literal["relu", "sigmoid", "tanh", "softrelu", "softsign", "log_sigmoid", "mish"],
+) -> Value:
+    return _ACTIVATIONS[act_type](b, data)
+
+
+@converter("hard_sigmoid")
+def hard_sigmoid(b: Builder, data: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
+    if not is_double(data) and not is_integer(data):
+        return b.op.HardSigmoid(data, alpha=alpha, beta=beta)
+    line = narrowed(b, at_least_single(b, data) * single(alpha) + single(beta), data.dtype)
+    return b.op.Min(b.op.Max(line, 0), 1)
+
+
+def _aligned_slopes(b: Builder, data: Value, gamma: Value) -> Value:
+    """`gamma`, shaped to broadcast. It spans the channels, the batch, or both."""
+    if not 1 <= gamma.rank <= min(data.rank, 2):
+        raise Refusal(
+            f"gamma is {gamma!r}, which does not fit the first two axes of {data!r}",
+            "Check the input's shape, and that the weights belong to this symbol.",
+        )
+    dims = list(gamma.shape)
+    first = min(data.rank, 2) - gamma.rank
+    if first and dims[0] == data.shape[0] and isinstance(data.shape[1], int):
+        first = int(dims[0] in (1, data.shape[1]))
+    dims += [1] * (data.rank - first - gamma.rank)
+    b.expect_shape(data, [*[None] * first, *(None if dim == 1 else dim for dim in dims)])
+    return b.reshape(b.cast_weight(gamma, data), dims)
+
+
+def _double_leaky(b: Builder, x: Value, slope: Value) -> Value:
+    """MXNet takes the product in float32."""
+    product = b.cast(x, np.float32) * b.cast(slope, np.float32)
+    return b.op.Where(x > 0, x, b.cast(product, x.dtype))
+
+
+def _double_elu(b: Builder, x: Value, alpha: float) -> Value:
+    return b.op.Where(x > 0, x, expm1(b, x) * single(alpha))
+
+
+@converter("LeakyReLU", "_npx_leaky_relu")
+def leaky_relu(
+    b: Builder,
+    data: Value,
+    gamma: Weight | None = None,
+    *,
+    act_type: Literal["leaky", "prelu", "rrelu", "elu", "selu", "gelu"] = "leaky",
+    slope: float = 0.25,
+    lower_bound: float = 0.125,
+    upper_bound: float = 0.334,
+) -> Value:
+    if (act_type == "prelu") != (gamma is not None):
+        raise Refusal(f"act_type={act_type} contradicts its inputs", "Correct the symbol file.")
+    if is_integer(data):
+        raise Refusal(f"its input is {data!r}, but must be a float", "Cast the input first.")
+    if gamma is not None:
+        slopes = _aligned_slopes(b, data, gamma)
+        result = _double_leaky(b, data, slopes) if is_double(data) else b.op.PRelu(data, slopes)
+        return b.declare(result, data.shape)
+    match act_type:
+        case "gelu":
+            # MXNet computes it in float32 for float64 too.
+            x = b.cast(data, np.float32) if is_double(data) else data
+            return b.cast(b.op.Gelu(x), data.dtype)
+        case "elu":
+            return _double_elu(b, data, slope) if is_double(data) else b.op.Elu(data, alpha=slope)
+        case "selu" if is_double(data):
+            return _double_elu(b, data, _SELU_ALPHA) * single(_SELU_SCALE)
+        case "selu":
+            return b.op.Selu(data)
+        case "rrelu":
+            slope = (single(lower_bound) + single(upper_bound)) / 2
+    if is_double(data):
+        return _double_leaky(b, data, b.constant(slope, np.float32))
+    return b.op.LeakyRelu(data, alpha=slope)
+
+
+@emitter("Gelu")
+def gelu(b: Builder, write: Write, data: Value) -> Value:
+    """In the order that ONNX Runtime fuses into one kernel."""
+    return data * (b.op.Erf(data / math.sqrt(2)) + 1) * 0.5

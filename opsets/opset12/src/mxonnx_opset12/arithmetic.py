@@ -1,0 +1,158 @@
+"""Arithmetic on two tensors, or on a tensor and a number."""
+
+import functools
+import math
+import operator
+
+import numpy as np
+
+from mxonnx.plugin import Builder, Refusal, Value, converter
+from mxonnx_opset12.elementwise import (
+    at_least_single,
+    broadcasting,
+    expect_same_shape,
+    is_double,
+    is_integer,
+    narrowed,
+    same_dtype,
+    same_shape,
+    with_scalar,
+)
+
+
+def add(b: Builder, lhs: Value, rhs: Value) -> Value:
+    return lhs + rhs
+
+
+def subtract(b: Builder, lhs: Value, rhs: Value) -> Value:
+    return lhs - rhs
+
+
+def multiply(b: Builder, lhs: Value, rhs: Value) -> Value:
+    return lhs * rhs
+
+
+def divide(b: Builder, lhs: Value, rhs: Value) -> Value:
+    """Integers are divided toward zero."""
+    if is_integer(rhs) and rhs.constant is not None and not rhs.constant.all():
+        raise Refusal(
+            f"it divides {lhs!r} by zero, which crashes MXNet",
+            "Make the input a float: for integers, the divisor is truncated.",
+        )
+    return lhs / rhs
+
+
+def _divide_as_floats(b: Builder, lhs: Value, rhs: Value) -> Value:
+    if not is_integer(lhs):
+        return lhs / rhs
+    return narrowed(b, at_least_single(b, lhs) / at_least_single(b, rhs), lhs.dtype)
+
+
+def maximum(b: Builder, lhs: Value, rhs: Value) -> Value:
+    return b.op.Max(lhs, rhs)
+
+
+def minimum(b: Builder, lhs: Value, rhs: Value) -> Value:
+    return b.op.Min(lhs, rhs)
+
+
+def power(b: Builder, base: Value, exponent: Value) -> Value:
+    """MXNet raises integers in float32."""
+    if not is_integer(base):
+        return b.op.Pow(base, exponent)
+    raised = b.op.Pow(at_least_single(b, base), at_least_single(b, exponent))
+    return narrowed(b, raised, base.dtype)
+
+
+def modulo(b: Builder, lhs: Value, rhs: Value) -> Value:
+    """The result has the divisor's sign, and is 0 for a divisor of 0."""
+    by_zero = b.op.Equal(rhs, 0)
+    if is_integer(lhs):
+        # The lowest integer modulo -1 traps as a division by zero does.
+        traps = by_zero | b.op.Equal(rhs, -1) if lhs.dtype.kind == "i" else by_zero
+        return b.op.Mod(lhs, b.op.Where(traps, 1, rhs))
+    remainder = b.op.Mod(lhs, rhs, fmod=1)
+    is_positive = rhs.constant is not None and bool((rhs.constant > 0).all())
+    has_wrong_sign = (remainder if is_positive else remainder * b.op.Sign(rhs)) < 0
+    result = b.op.Where(has_wrong_sign, remainder + rhs, remainder)
+    return result if is_positive else b.op.Where(by_zero, 0, result)
+
+
+def hypot(b: Builder, lhs: Value, rhs: Value) -> Value:
+    x, y = (b.op.Abs(b.cast(side, np.float64)) for side in (lhs, rhs))
+    scale: Value | float = 1
+    if is_double(lhs):
+        # No wider dtype holds the squares, but scaling by a power of two is exact.
+        total = x + y
+        tiny = b.op.Where(total < 2.0**-500, b.constant(2.0**600, np.float64), 1)
+        scale = b.op.Where(total > 2.0**500, 2.0**-600, tiny)
+    across, up = x * scale, y * scale
+    length = b.op.Sqrt(across * across + up * up) / scale
+    if is_integer(lhs):
+        return narrowed(b, b.cast(length, np.float32), lhs.dtype)
+    is_infinite = b.op.Equal(x, math.inf) | b.op.Equal(y, math.inf)  # even beside a NaN
+    return b.cast(b.op.Where(is_infinite, math.inf, length), lhs.dtype)
+
+
+@converter("add_n", "ElementWiseSum", "_sparse_ElementWiseSum", "_sparse_add_n")
+def add_n(b: Builder, first: Value, *rest: Value) -> Value:
+    for term in rest:
+        expect_same_shape(b, first, term)
+        first = same_dtype(b, first, term)[0]
+    terms = [first, *(same_dtype(b, first, term)[1] for term in rest)]
+    # ONNX's Sum takes only floats.
+    total = functools.reduce(operator.add, terms) if is_integer(first) else b.op.Sum(*terms)
+    return b.declare(total, first.shape)
+
+
+_BY_ZERO = "Dividing integers by a constant 0 is refused: it crashes MXNet."
+_EXACT_MODULO = "An int64 beyond 2**53 gives the exact result, where MXNet rounds it to float64."
+
+SAME_SHAPE = [
+    converter("elemwise_add", "_Plus", "_add", "_plus", "_sparse_elemwise_add")(same_shape(add)),
+    converter("_grad_add")(same_shape(add)),
+    converter("elemwise_sub", "_Minus", "_minus", "_sub", "_sparse_elemwise_sub")(
+        same_shape(subtract)
+    ),
+    converter("elemwise_mul", "_Mul", "_mul", "_sparse_elemwise_mul")(same_shape(multiply)),
+    converter("elemwise_div", "_Div", "_div", "_sparse_elemwise_div")(same_shape(divide)),
+    converter("_maximum", "_Maximum")(same_shape(maximum)),
+    converter("_minimum", "_Minimum")(same_shape(minimum)),
+    converter("_power", "_Power")(same_shape(power)),
+    converter("_mod", "_Mod", limits=_EXACT_MODULO)(same_shape(modulo)),
+    converter("_hypot", "_Hypot")(same_shape(hypot)),
+]
+
+BROADCASTING = [
+    converter("broadcast_add", "broadcast_plus", "_sparse_broadcast_add", "_sparse_broadcast_plus")(
+        broadcasting(add)
+    ),
+    converter(
+        "broadcast_sub", "broadcast_minus", "_sparse_broadcast_sub", "_sparse_broadcast_minus"
+    )(broadcasting(subtract)),
+    converter("broadcast_mul", "_sparse_broadcast_mul")(broadcasting(multiply)),
+    converter("broadcast_div", "_sparse_broadcast_div")(broadcasting(divide)),
+    converter("broadcast_maximum", "_npi_maximum")(broadcasting(maximum)),
+    converter("broadcast_minimum", "_npi_minimum")(broadcasting(minimum)),
+    converter("broadcast_power")(broadcasting(power)),
+    converter("broadcast_mod", limits=_EXACT_MODULO)(broadcasting(modulo)),
+    converter("broadcast_hypot")(broadcasting(hypot)),
+]
+
+WITH_SCALAR = [
+    converter("_plus_scalar", "_PlusScalar")(with_scalar(add)),
+    converter("_minus_scalar", "_MinusScalar")(with_scalar(subtract)),
+    converter("_rminus_scalar", "_RMinusScalar")(with_scalar(subtract, reverse=True)),
+    converter("_mul_scalar", "_MulScalar")(with_scalar(multiply)),
+    converter("_div_scalar", "_DivScalar", limits=_BY_ZERO)(with_scalar(divide)),
+    converter("_rdiv_scalar", "_RDivScalar")(with_scalar(_divide_as_floats, reverse=True)),
+    converter("_maximum_scalar", "_MaximumScalar", "_npi_maximum_scalar")(with_scalar(maximum)),
+    converter("_minimum_scalar", "_MinimumScalar", "_npi_minimum_scalar")(with_scalar(minimum)),
+    converter("_power_scalar", "_PowerScalar")(with_scalar(power)),
+    converter("_rpower_scalar", "_RPowerScalar")(with_scalar(power, reverse=True)),
+    converter("_mod_scalar", "_ModScalar", limits=_EXACT_MODULO)(with_scalar(modulo)),
+    converter("_rmod_scalar", "_RModScalar", limits=_EXACT_MODULO)(
+        with_scalar(modulo, reverse=True)
+    ),
+    converter("_hypot_scalar", "_HypotScalar", "_npi_hypot_scalar")(with_scalar(hypot)),
+]

@@ -1,0 +1,136 @@
+"""MXNet's rules for the operands of elementwise operators.
+
+A kernel is a function of values of one dtype. The wrappers here turn it into a converter.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from mxonnx.plugin import Builder, DType, Refusal, Value
+
+UnaryKernel: TypeAlias = Callable[[Builder, Value], Value]
+BinaryKernel: TypeAlias = Callable[[Builder, Value, Value], Value]
+
+
+def is_integer(value: Value) -> bool:
+    return value.dtype.kind in "iub"
+
+
+def is_double(value: Value) -> bool:
+    return value.dtype == np.float64
+
+
+def single(number: float) -> float:
+    """`number` as MXNet holds most attributes: rounded to float32."""
+    with np.errstate(over="ignore"):
+        return float(np.float32(number))
+
+
+def scalar_of(b: Builder, number: float, dtype: DType) -> Value:
+    """`number` in `dtype`. An integer is truncated and wraps, as in C on x86."""
+    if dtype.kind not in "iu":
+        return b.constant(number, dtype)
+    limit = 2**63 if dtype.itemsize == 8 else 2**31
+    whole = math.trunc(number) if -limit <= number < limit else -limit
+    return b.constant(np.array(whole, np.int64).astype(dtype))
+
+
+def at_least_single(b: Builder, value: Value) -> Value:
+    """`value` in float32, unless it is float64."""
+    return value if is_double(value) else b.cast(value, np.float32)
+
+
+def narrowed(b: Builder, value: Value, dtype: DType) -> Value:
+    """A float result in `dtype`. Small integers wrap, which ONNX defines only between integers."""
+    if dtype.kind in "iu" and dtype.itemsize < 4 and not is_integer(value):
+        value = b.cast(value, np.int32)
+    return b.cast(value, dtype)
+
+
+def real_function(kernel: UnaryKernel, *, widen_half: bool = False) -> UnaryKernel:
+    """`kernel` for any dtype. Integers go through float64, and the result is truncated.
+
+    `widen_half` is for kernels of several steps, which would lose too much in float16.
+    """
+
+    def convert(b: Builder, data: Value) -> Value:
+        if is_integer(data):
+            return narrowed(b, kernel(b, b.cast(data, np.float64)), data.dtype)
+        return b.cast(kernel(b, at_least_single(b, data) if widen_half else data), data.dtype)
+
+    return convert
+
+
+def native(op_type: str, double: UnaryKernel | None = None) -> UnaryKernel:
+    """One ONNX operator. `double` composes it for float64, where ONNX Runtime lacks that."""
+
+    def kernel(b: Builder, data: Value) -> Value:
+        if double is not None and is_double(data):
+            return double(b, data)
+        result: Value = getattr(b.op, op_type)(data)
+        return result
+
+    return real_function(kernel)
+
+
+def same_dtype(b: Builder, lhs: Value, rhs: Value) -> tuple[Value, Value]:
+    """The operands in one dtype. Stored floats follow the data; MXNet promotes nothing."""
+    if lhs.dtype == rhs.dtype:
+        return lhs, rhs
+    if not is_integer(lhs) and not is_integer(rhs):
+        if rhs.is_weight or rhs.constant is not None:
+            return lhs, b.cast_weight(rhs, lhs)
+        if lhs.is_weight or lhs.constant is not None:
+            return b.cast_weight(lhs, rhs), rhs
+        # Either may come from an input whose dtype is still open, which this settles.
+        narrow, wide = sorted((lhs, rhs), key=lambda value: value.dtype == np.float32)
+        b.cast_weight(narrow, wide)
+    raise Refusal(
+        f"its inputs are {lhs!r} and {rhs!r}, but must have one dtype",
+        "Give the model's inputs the dtypes that it was trained with.",
+    )
+
+
+def expect_same_shape(b: Builder, lhs: Value, rhs: Value) -> None:
+    if rhs.is_weight:
+        b.expect_shape(lhs, rhs.shape, "one input")
+    else:
+        b.expect_shape(rhs, lhs.shape, "one input")
+
+
+def same_shape(kernel: BinaryKernel) -> BinaryKernel:
+    def convert(b: Builder, lhs: Value, rhs: Value) -> Value:
+        expect_same_shape(b, lhs, rhs)
+        return b.declare(kernel(b, *same_dtype(b, lhs, rhs)), lhs.shape)
+
+    return convert
+
+
+def broadcasting(kernel: BinaryKernel) -> BinaryKernel:
+    def convert(b: Builder, lhs: Value, rhs: Value) -> Value:
+        for left, right in zip(lhs.shape[::-1], rhs.shape[::-1], strict=False):
+            if isinstance(left, int) and isinstance(right, int) and 1 != left != right != 1:
+                raise Refusal(
+                    f"{lhs!r} and {rhs!r} do not broadcast together",
+                    "Check the inputs' shapes, and that the weights belong to this symbol.",
+                )
+        return kernel(b, *same_dtype(b, lhs, rhs))
+
+    return convert
+
+
+def with_scalar(kernel: BinaryKernel, *, reverse: bool = False) -> Callable[..., Value]:
+    """`kernel` of the data and a number, or with `reverse` of the number and the data."""
+
+    def convert(b: Builder, data: Value, *, scalar: float = 1.0, is_int: bool = True) -> Value:
+        if is_integer(data) and not is_int:
+            data = b.cast(data, np.float64)
+        elif data.dtype == bool:
+            data = b.cast(data, np.int64)
+        number = scalar_of(b, scalar, data.dtype)
+        return kernel(b, number, data) if reverse else kernel(b, data, number)
+
+    return convert
