@@ -70,6 +70,7 @@ CASES = [
     nms(values([[0, 0.1, 0, 0, 2, 2]], "float64"), valid_thresh=0.1 - 1e-12),
     nms(values(NOT_FINITE), valid_thresh=-np.inf),
     nms(detections(1, (200_000, 300_000)), id_index=0, topk=400),
+    nms(detections(1, 9000), id_index=0, valid_thresh=0.9),
     case("_contrib_box_non_maximum_suppression", detections(2, 9)),
 ]
 

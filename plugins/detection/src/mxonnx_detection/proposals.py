@@ -95,7 +95,7 @@ def _anchor_sizes(
     half = np.float32(0.5)
     widths = np.floor(np.sqrt(np.floor(np.float32(stride * stride) / ratio)) + half) * scale
     heights = np.floor(widths / scale * ratio + half) * scale
-    return np.stack([widths.ravel(), heights.ravel()], axis=1).astype(np.float32)
+    return np.array([widths.ravel(), heights.ravel()], np.float32).T
 
 
 def _regressed(
