@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mxonnx.plugin import Builder, Dim, Refusal, Value
+from mxonnx.plugin import Builder, Dim, DType, Refusal, Value
 
 # A box that lies outside every feature map, where pooling gives zeros.
 OUTSIDE = np.array([-8.0, -8.0, -6.0, -6.0])
@@ -93,3 +93,15 @@ def interpolate(b: Builder, planes: Value, plane: Value, y: Value, x: Value, use
         for column, column_share in neighbours(x, planes.shape[2])
     ]
     return b.op.Sum(*terms)
+
+
+def round_half_away(b: Builder, value: Value) -> Value:
+    """ONNX's Round takes halves to the even side."""
+    magnitude = b.op.Abs(value)
+    whole = b.op.Floor(magnitude)
+    return b.op.Sign(value) * (whole + b.cast(magnitude - whole >= 0.5, value.dtype))
+
+
+def rounding_to(b: Builder, dtype: DType) -> Callable[[Value], Value]:
+    """Rounds a widened value as `dtype` would, for steps that decide which pixels are in a bin."""
+    return lambda value: b.cast(b.cast(value, dtype), value.dtype)
