@@ -15,7 +15,7 @@ CASES = [
     case("SliceChannel", floats(1, N), num_outputs=1, axis=0, squeeze_axis=True),
     case("_split_v2", floats(N, 6), indices=(0, 1, 4)),
     case("_split_v2", floats(N, H), indices=(0, 1, 4)),
-    case("_split_v2", floats(H, 2), indices=(2, 3), axis=0),
+    case("_split_v2", floats(H, 2), indices=(0, 3), axis=0),
     case("_split_v2", floats(N, H), indices=(), sections=3, axis=-1),
     case("_split_v2", floats(N, 6), indices=(), sections=2),
     case("_split_v2", floats(N, 3), indices=(), sections=3, squeeze_axis=True),
@@ -33,6 +33,7 @@ test_refuses = refusals(
     (case("stack", floats(2, 3), floats(2, 4), num_args=2), r"\[any, 3\]"),
     (case("SliceChannel", floats(2, 5), num_outputs=2), "no 2 equal parts"),
     (case("SliceChannel", floats(2, 4), num_outputs=2, squeeze_axis=True), r"\[any, 2\]"),
+    (case("_split_v2", floats(2, 4), indices=(1, 2)), "do not split"),
     (case("_split_v2", floats(2, 4), indices=(0, 5)), "do not split"),
     (case("_split_v2", floats(2, 4), indices=(0, 1), squeeze_axis=True), "cannot be squeezed"),
 )

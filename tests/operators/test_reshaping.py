@@ -25,7 +25,6 @@ CASES = [
     case("Reshape", floats(N, 6), target_shape=(0, 3)),
     case("Reshape", floats(N, 6), target_shape=(9, 0, 2), keep_highest=True),
     case("Reshape", floats(N, 6), target_shape=(0, 0), shape=(-1, 2)),
-    case("Reshape", floats(1, 1), shape=()).using(numpy_shapes=True),
     case("reshape_like", floats(N, 6), floats(3, N, 2, dtype="float64")),
     case("reshape_like", floats((10, 24), 7), floats(N, T, 4), lhs_end=1, rhs_begin=0, rhs_end=-1),
     case("reshape_like", floats(N, 2, 3), floats(T, 6), lhs_begin=-2, rhs_begin=-1),

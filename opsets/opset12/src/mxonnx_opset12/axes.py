@@ -29,13 +29,26 @@ def reverse(b: Builder, data: Value, *, axis: tuple[int, ...]) -> Value:
 @converter("depth_to_space")
 def depth_to_space(b: Builder, data: Value, *, block_size: int) -> Value:
     _expect_blocks(b, data, block_size, {1: block_size**2})
-    return b.op.DepthToSpace(data, blocksize=block_size)
+    if data.dtype != "int64":
+        return b.op.DepthToSpace(data, blocksize=block_size)
+    # ONNX Runtime has these two operators only for floats, and no float holds every int64.
+    n, c, h, w = data.shape
+    depth = c // block_size**2
+    blocks = b.reshape(data, [n, block_size, block_size, depth, h, w])
+    moved = b.transpose(blocks, [0, 3, 4, 1, 5, 2])
+    return b.reshape(moved, [n, depth, h * block_size, w * block_size])
 
 
 @converter("space_to_depth")
 def space_to_depth(b: Builder, data: Value, *, block_size: int) -> Value:
     _expect_blocks(b, data, block_size, {2: block_size, 3: block_size})
-    return b.op.SpaceToDepth(data, blocksize=block_size)
+    if data.dtype != "int64":
+        return b.op.SpaceToDepth(data, blocksize=block_size)
+    n, c, h, w = data.shape
+    rows, columns = h // block_size, w // block_size
+    blocks = b.reshape(data, [n, c, rows, block_size, columns, block_size])
+    moved = b.transpose(blocks, [0, 3, 5, 1, 2, 4])
+    return b.reshape(moved, [n, c * block_size**2, rows, columns])
 
 
 def _expect_blocks(b: Builder, data: Value, block_size: int, divisors: dict[int, int]) -> None:

@@ -11,6 +11,7 @@ from mxonnx_opset12.extents import CORRECT_SYMBOL
 
 _FLOAT32 = np.dtype(np.float32)
 _OPEN_SHAPE = "A size may be left for later nodes to settle, but not the number of dimensions."
+_WHOLE_STEPS = "In float16, `start` and `step` lose their fractions, as they do in MXNet."
 
 
 def scalar_of(b: Builder, number: float, dtype: DType) -> Value:
@@ -80,6 +81,7 @@ def progression(
     positions = b.arange(count) / repeat
     working = np.dtype(np.int64) if dtype.kind in "iu" else dtype
     if dtype == np.float16:
+        start, step = np.trunc([start, step])
         # The position itself is not rounded to float16, only its product.
         offsets = b.cast(b.cast(positions, _FLOAT32) * float(np.float16(step)), dtype)
     else:
@@ -87,7 +89,7 @@ def progression(
     return b.cast(offsets + scalar_of(b, start, working), dtype)
 
 
-@converter("_arange", ignores=["ctx"])
+@converter("_arange", ignores=["ctx"], limits=_WHOLE_STEPS)
 def arange(
     b: Builder,
     *,
@@ -107,7 +109,7 @@ def arange(
     return progression(b, math.ceil((stop - start) / step) * repeat, start, step, repeat, dtype)
 
 
-@converter("_contrib_arange_like", "_npx_arange_like", ignores=["ctx"])
+@converter("_contrib_arange_like", "_npx_arange_like", ignores=["ctx"], limits=_WHOLE_STEPS)
 def arange_like(
     b: Builder,
     data: Value,
@@ -119,3 +121,20 @@ def arange_like(
 ) -> Value:
     shape = data.shape if axis is None else (data.shape[b.axis(axis, data.rank)],)
     return b.reshape(progression(b, size_product(shape), start, step, repeat, data.dtype), shape)
+
+
+@converter("_linspace", "_npi_linspace", ignores=["ctx"])
+def linspace(
+    b: Builder,
+    *,
+    start: float,
+    stop: float,
+    num: int,
+    endpoint: bool = True,
+    dtype: DType = _FLOAT32,
+) -> Value:
+    if num < 0:
+        raise Refusal(f"num={num} is negative", CORRECT_SYMBOL)
+    intervals = num - 1 if endpoint else num
+    step = (stop - start) / intervals if intervals > 0 else 0.0
+    return b.cast(b.arange(num, np.float64) * step + start, dtype)

@@ -2,7 +2,8 @@
 
 from typing import Literal, TypeAlias
 
-from mxonnx.plugin import Builder, Dim, Size, Value, Weight, converter
+from mxonnx.plugin import Builder, Dim, Refusal, Size, Value, Weight, converter, size_product
+from mxonnx_opset12.extents import CHECK_SHAPES, CORRECT_SYMBOL
 
 Mode: TypeAlias = Literal["clip", "wrap", "raise"]
 
@@ -32,7 +33,70 @@ def embedding(b: Builder, data: Value, weight: Weight, *, input_dim: int, output
     return b.op.Gather(weight, positions(b, data, input_dim, "clip"))
 
 
-@converter("take", "_npi_take")
+@converter(
+    "take",
+    "_npi_take",
+    limits="With `mode=raise`, a negative index counts from the end where MXNet would fail.",
+)
 def take(b: Builder, a: Value, indices: Value, *, axis: int = 0, mode: Mode = "clip") -> Value:
     axis = b.axis(axis, a.rank)
     return b.op.Gather(a, positions(b, indices, a.shape[axis], mode), axis=axis)
+
+
+@converter("pick", "choose_element_0index", "_npx_pick")
+def pick(
+    b: Builder,
+    data: Value,
+    index: Value,
+    *,
+    axis: int = -1,
+    keepdims: bool = False,
+    mode: Literal["clip", "wrap"] = "clip",
+) -> Value:
+    axis = b.axis(axis, data.rank)
+    before, after = data.shape[:axis], data.shape[axis + 1 :]
+    kept, dropped = [*before, 1, *after], [*before, *after]
+    b.expect_shape(index, kept if index.rank == data.rank else dropped, "the index")
+    chosen = positions(b, index, data.shape[axis], mode)
+    if index.rank < data.rank:
+        chosen = b.op.Unsqueeze(chosen, axes=[axis])
+    picked = b.declare(b.op.GatherElements(data, chosen, axis=axis), kept)
+    return picked if keepdims else b.op.Squeeze(picked, axes=[axis])
+
+
+@converter(
+    "batch_take",
+    limits="Above two dimensions it picks along the last axis, where MXNet reads out of bounds.",
+)
+def batch_take(b: Builder, a: Value, indices: Value) -> Value:
+    if a.rank < 2:
+        b.expect_rank(a, 2)
+    rows = size_product(a.shape[:-1])
+    picked = pick(b, b.reshape(a, [rows, a.shape[-1]]), b.reshape(indices, [rows]))
+    return b.reshape(picked, indices.shape)
+
+
+def index_tuples(b: Builder, indices: Value, rank: int) -> Value:
+    """MXNet lists coordinates along the first axis. ONNX wants them along the last, as int64."""
+    if indices.rank < 2:
+        b.expect_rank(indices, 2, "the indices")
+    if int(indices.shape[0]) > rank:
+        raise Refusal(f"the indices {indices!r} address more than {rank} axes", CHECK_SHAPES)
+    return b.transpose(b.cast(indices, "int64"), [*range(1, indices.rank), 0])
+
+
+@converter("gather_nd", "_npi_gather_nd", "_npx_gather_nd")
+def gather_nd(b: Builder, data: Value, indices: Value) -> Value:
+    # MXNet adds the axis' size to a negative index before it drops the fraction.
+    whole = b.op.Floor(indices) if indices.dtype.kind == "f" else indices
+    gathered = b.op.GatherND(data, index_tuples(b, whole, data.rank))
+    return b.declare(gathered, [*indices.shape[1:], *data.shape[int(indices.shape[0]) :]])
+
+
+@converter("_contrib_boolean_mask", "_npi_boolean_mask")
+def boolean_mask(b: Builder, data: Value, index: Value, *, axis: int = 0) -> Value:
+    if axis != 0:
+        raise Refusal(f"MXNet masks only axis 0, not axis {axis}", CORRECT_SYMBOL)
+    b.expect_shape(index, [data.shape[b.axis(0, data.rank)]], "the mask")
+    kept = b.op.Compress(data, b.cast(index, bool), axis=0)
+    return b.declare(kept, [None, *data.shape[1:]])

@@ -76,12 +76,11 @@ def split_v2(
     if sections > 0:
         lengths = [(size + sections - 1 - i) // sections for i in range(sections)]
     else:
-        # Each index starts a part, so whatever lies before the first one is left out.
+        # Each index starts a part, so the first is 0.
         edges: list[Dim] = [0] * (len(indices) + 1) if size == 0 else [*indices, size]
         lengths = [stop - start for start, stop in pairwise(edges)]
-        if not indices or any(map(is_negative, [edges[0], *lengths])):
+        if not indices or edges[0] != 0 or any(map(is_negative, lengths)):
             raise Refusal(f"{indices} do not split axis {axis} of {data!r}", CHECK_SHAPES)
-        data = b.slice(data, axis, edges[0], None)
     if squeeze_axis:
         if any(length != 1 and not isinstance(length, Size) for length in lengths):
             raise Refusal(f"parts of {lengths} elements cannot be squeezed", CHECK_SHAPES)
