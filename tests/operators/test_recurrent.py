@@ -1,9 +1,10 @@
-import json
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pytest
 
+from mxonnx import ConversionError, to_onnx
 from tests.operators.rnn_cases import GATES, documented_rnn, rnn
 from tests.table import N, T, case, differential, floats, graph, mx, refusals, values, weight
 
@@ -104,3 +105,33 @@ def test_a_layer_is_one_native_node():
     operators = [node.op_type for node in model.graph.node]
     assert operators.count("LSTM") == 1
     assert "Slice" not in operators[operators.index("LSTM") :]
+
+
+def save_split_checkpoint(prefix, mode, without=()):
+    """The symbol and its packed weights."""
+    cell = mx.rnn.FusedRNNCell(4, mode=mode, prefix="encoder_", **DEEP)
+    symbol, _ = cell.unroll(5, mx.sym.var("data"), layout="TNC", merge_outputs=True)
+    shape = symbol.infer_shape(data=(5, 2, 3))[0][1]
+    packed = {"encoder_parameters": mx.nd.array(floats(*shape, low=-0.5, high=0.5).make(0, 0))}
+    mx.rnn.save_rnn_checkpoint(cell, str(prefix), 0, symbol, packed, {})
+    if without:
+        saved = mx.nd.load(f"{prefix}-0000.params")
+        mx.nd.save(f"{prefix}-0000.params", {k: v for k, v in saved.items() if k not in without})
+    return symbol, packed
+
+
+@pytest.mark.parametrize("mode", GATES)
+def test_joins_a_checkpoint_that_is_split_by_gate(mode, tmp_path):
+    symbol, packed = save_split_checkpoint(tmp_path / "m", mode)
+    shapes = {"data": ("steps", "batch", 3)}
+    model = to_onnx(tmp_path / "m-symbol.json", tmp_path / "m-0000.params", shapes=shapes)
+    data = floats(5, 2, 3).make(1, 0)
+    (got,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"data": data})
+    (wanted,) = symbol.eval(data=mx.nd.array(data), **packed)
+    np.testing.assert_allclose(got, wanted.asnumpy(), atol=1e-5)
+
+
+def test_refuses_a_split_checkpoint_that_lacks_a_gate(tmp_path):
+    save_split_checkpoint(tmp_path / "m", "lstm", without=["arg:encoder_r1_h2h_f_bias"])
+    with pytest.raises(ConversionError, match="'encoder_parameters' is not in the params"):
+        to_onnx(tmp_path / "m-symbol.json", tmp_path / "m-0000.params", shapes={"data": (5, 2, 3)})

@@ -32,7 +32,8 @@ CASES = [
     case(RESIZE, maps(), scale_height=1, scale_width=1),
     case(RESIZE, maps(), scale_height=0.5, scale_width=1.5),
     case(RESIZE, maps(), scale_height=0.7, scale_width=1.2345678),
-    case(RESIZE, floats(1, 1, (90, 50), (100, 25)), scale_height=0.7, scale_width=1.16),
+    # 90 * 0.7 and 25 * 1.16 round down to other sizes in float32 than in float64.
+    case(RESIZE, floats(1, 1, (90, 50), (100, 25), low=1), scale_height=0.7, scale_width=1.16),
     case(RESIZE, maps(), height=3, width=4, scale_width=2),
     case(RESIZE, maps(), mode="odd_scale", scale_height=2, scale_width=0.5),
     case(RESIZE, maps(), mode="odd_scale", scale_height=0.7, scale_width=1.3),

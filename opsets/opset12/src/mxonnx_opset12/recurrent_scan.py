@@ -96,8 +96,10 @@ def _next_states(
         reset, update = (b.op.Sigmoid(from_input[i] + from_state[i]) for i in (0, 1))
         candidate = b.op.Tanh(from_input[2] + reset * from_state[2])
         return [(1 - update) * candidate + update * states[0]]
-    if mode != "lstm":
-        return [(b.op.Relu if mode == "rnn_relu" else b.op.Tanh)(driven + fed_back)]
+    if mode == "rnn_tanh":
+        return [b.op.Tanh(driven + fed_back)]
+    if mode == "rnn_relu":  # MXNet rounds this one to float32
+        return [b.cast(b.op.Relu(b.cast(driven + fed_back, "float32")), driven.dtype)]
     admit, forget, candidate, emit = gates(driven + fed_back, 4)
     cell = b.op.Sigmoid(forget) * states[1] + b.op.Sigmoid(admit) * b.op.Tanh(candidate)
     if clip is not None:
