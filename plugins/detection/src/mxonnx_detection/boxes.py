@@ -80,15 +80,18 @@ def box_encode(
     return [b.declare(targets, anchors.shape), b.declare(masks, anchors.shape)]
 
 
-@converter("_contrib_box_iou")
+@converter("_contrib_box_iou", limits="float16 is computed in float32.")
 def box_iou(b: Builder, lhs: Value, rhs: Value, *, format: BoxFormat = "corner") -> Value:
     _expect_boxes(b, lhs, 2, "the first input")
     _expect_boxes(b, rhs, 2, "the second input")
     if lhs.dtype != rhs.dtype:
         raise Refusal(f"its inputs are {lhs!r} and {rhs!r}", "Give them the same dtype.")
+    # ONNX Runtime 1.16 corrupts this graph in float16, where areas would also overflow early.
+    dtype = lhs.dtype
+    lhs, rhs = (b.cast(boxes, np.promote_types(dtype, np.float32)) for boxes in (lhs, rhs))
     lhs = b.op.Unsqueeze(lhs, axes=list(range(lhs.rank - 1, lhs.rank + rhs.rank - 2)))
     (low, high), (other_low, other_high) = corners(b, lhs, format), corners(b, rhs, format)
     extent = b.op.Min(high, other_high) - b.op.Max(low, other_low)
     shared = area(b, b.op.Where(extent > 0, extent, 0))
     own, other = (area(b, center_and_size(b, boxes, format)[1]) for boxes in (lhs, rhs))
-    return b.op.Where(shared > 0, shared / (own + other - shared), 0)
+    return b.cast(b.op.Where(shared > 0, shared / (own + other - shared), 0), dtype)
