@@ -8,11 +8,11 @@ import numpy as np
 from mxonnx.plugin import Builder, Refusal, Value, Weight, Write, converter, emitter
 from mxonnx_opset12.elementwise import (
     UnaryKernel,
-    at_least_single,
+    expect_float,
     is_double,
     is_integer,
-    narrowed,
     native,
+    real_function,
     single,
 )
 from mxonnx_opset12.exponentials import expm1, log1p
@@ -29,11 +29,12 @@ def _double_softrelu(b: Builder, x: Value) -> Value:
     return b.op.Where(x > 20, x, log1p(b, b.op.Exp(x)))
 
 
-sigmoid = converter("sigmoid", "_sparse_sigmoid")(
-    native("Sigmoid", lambda b, x: 1 / (b.op.Exp(-x) + 1))
-)
-softsign = converter("softsign")(native("Softsign", lambda b, x: x / (b.op.Abs(x) + 1)))
-_softrelu = native("Softplus", _double_softrelu)
+sigmoid = native("Sigmoid", lambda b, x: 1 / (b.op.Exp(-x) + 1))
+softsign = native("Softsign", lambda b, x: x / (b.op.Abs(x) + 1))
+# ONNX Runtime expands a float16 Softplus into steps that overflow.
+_softrelu = real_function(native("Softplus", _double_softrelu), widen_half=True)
+
+CONVERTERS = [converter("sigmoid", "_sparse_sigmoid")(sigmoid), converter("softsign")(softsign)]
 
 _ACTIVATIONS: dict[str, UnaryKernel] = {
     "relu": relu,
@@ -59,10 +60,10 @@ def activation(
 
 @converter("hard_sigmoid")
 def hard_sigmoid(b: Builder, data: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
-    if not is_double(data) and not is_integer(data):
-        return b.op.HardSigmoid(data, alpha=alpha, beta=beta)
-    line = narrowed(b, at_least_single(b, data) * single(alpha) + single(beta), data.dtype)
-    return b.op.Min(b.op.Max(line, 0), 1)
+    expect_float(data)
+    if is_double(data):
+        return b.op.Clip(data * single(alpha) + single(beta), 0, 1)
+    return b.op.HardSigmoid(data, alpha=alpha, beta=beta)
 
 
 def _aligned_slopes(b: Builder, data: Value, gamma: Value) -> Value:
@@ -91,7 +92,18 @@ def _double_elu(b: Builder, x: Value, alpha: float) -> Value:
     return b.op.Where(x > 0, x, expm1(b, x) * single(alpha))
 
 
-@converter("LeakyReLU", "_npx_leaky_relu")
+def _leaky(b: Builder, data: Value, slope: float) -> Value:
+    if is_double(data):
+        return _double_leaky(b, data, b.constant(slope, np.float32))
+    return b.op.LeakyRelu(data, alpha=slope)
+
+
+@converter(
+    "LeakyReLU",
+    "_npx_leaky_relu",
+    outputs=("output", "mask"),
+    limits="The mask of rrelu, which MXNet leaves unset at inference, holds the mean slope.",
+)
 def leaky_relu(
     b: Builder,
     data: Value,
@@ -101,11 +113,10 @@ def leaky_relu(
     slope: float = 0.25,
     lower_bound: float = 0.125,
     upper_bound: float = 0.334,
-) -> Value:
+) -> Value | list[Value]:
     if (act_type == "prelu") != (gamma is not None):
         raise Refusal(f"act_type={act_type} contradicts its inputs", "Correct the symbol file.")
-    if is_integer(data):
-        raise Refusal(f"its input is {data!r}, but must be a float", "Cast the input first.")
+    expect_float(data)
     if gamma is not None:
         slopes = _aligned_slopes(b, data, gamma)
         result = _double_leaky(b, data, slopes) if is_double(data) else b.op.PRelu(data, slopes)
@@ -122,10 +133,9 @@ def leaky_relu(
         case "selu":
             return b.op.Selu(data)
         case "rrelu":
-            slope = (single(lower_bound) + single(upper_bound)) / 2
-    if is_double(data):
-        return _double_leaky(b, data, b.constant(slope, np.float32))
-    return b.op.LeakyRelu(data, alpha=slope)
+            mean = (single(lower_bound) + single(upper_bound)) / 2
+            return [_leaky(b, data, mean), b.full(data.shape, mean, data.dtype)]
+    return _leaky(b, data, slope)
 
 
 @emitter("Gelu")

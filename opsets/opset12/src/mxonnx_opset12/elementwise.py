@@ -23,6 +23,11 @@ def is_double(value: Value) -> bool:
     return value.dtype == np.float64
 
 
+def expect_float(value: Value) -> None:
+    if is_integer(value):
+        raise Refusal(f"its input is {value!r}, but must be a float", "Cast the input first.")
+
+
 def single(number: float) -> float:
     """`number` as MXNet holds most attributes: rounded to float32."""
     with np.errstate(over="ignore"):

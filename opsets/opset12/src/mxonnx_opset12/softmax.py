@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from mxonnx.plugin import Builder, DType, Refusal, Value, converter
-from mxonnx_opset12.elementwise import is_integer
+from mxonnx_opset12.elementwise import expect_float
 
 
 def _within_length(b: Builder, data: Value, length: Value, axis: int) -> Value:
@@ -36,15 +36,14 @@ def _variant(op_type: str, *, negate: bool = False) -> Callable[..., Value]:
             raise Refusal(
                 f"use_length={use_length} contradicts its inputs", "Correct the symbol file."
             )
-        if is_integer(data):
-            raise Refusal(f"its input is {data!r}, but must be a float", "Cast the input first.")
+        expect_float(data)
         axis = b.axis(axis, data.rank)
         dtype = data.dtype if dtype is None else dtype
         logits = b.cast(data, dtype) if dtype.itemsize > data.dtype.itemsize else data
-        if temperature not in (None, 1):
+        if temperature is not None and temperature != 1:
             if logits.dtype == np.float16:  # a low temperature would overflow it
                 logits = b.cast(logits, np.float32)
-            logits = logits / b.cast(b.constant(temperature or 0, data.dtype), logits.dtype)
+            logits = logits / b.cast(b.constant(temperature, data.dtype), logits.dtype)
         logits = -logits if negate else logits
         normalise = getattr(b.op, op_type)
         if length is None:
