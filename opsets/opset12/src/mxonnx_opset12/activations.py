@@ -16,6 +16,7 @@ from mxonnx_opset12.elementwise import (
     single,
 )
 from mxonnx_opset12.exponentials import expm1, log1p
+from mxonnx_opset12.trigonometry import tanh
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
@@ -39,7 +40,7 @@ CONVERTERS = [converter("sigmoid", "_sparse_sigmoid")(sigmoid), converter("softs
 _ACTIVATIONS: dict[str, UnaryKernel] = {
     "relu": relu,
     "sigmoid": sigmoid,
-    "tanh": native("Tanh"),
+    "tanh": tanh,
     "softrelu": _softrelu,
     "softsign": softsign,
     # These two came with MXNet 2.0.

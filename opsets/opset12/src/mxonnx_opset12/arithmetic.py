@@ -106,6 +106,7 @@ def add_n(b: Builder, first: Value, *rest: Value) -> Value:
 
 
 _BY_ZERO = "Dividing integers by a constant 0 is refused: it crashes MXNet."
+_NAN = "Older releases of ONNX Runtime, such as 1.16, can drop a NaN that MXNet keeps."
 _EXACT_MODULO = "An int64 beyond 2**53 gives the exact result, where MXNet rounds it to float64."
 
 SAME_SHAPE = [
@@ -116,8 +117,8 @@ SAME_SHAPE = [
     ),
     converter("elemwise_mul", "_Mul", "_mul", "_sparse_elemwise_mul")(same_shape(multiply)),
     converter("elemwise_div", "_Div", "_div", "_sparse_elemwise_div")(same_shape(divide)),
-    converter("_maximum", "_Maximum")(same_shape(maximum)),
-    converter("_minimum", "_Minimum")(same_shape(minimum)),
+    converter("_maximum", "_Maximum", limits=_NAN)(same_shape(maximum)),
+    converter("_minimum", "_Minimum", limits=_NAN)(same_shape(minimum)),
     converter("_power", "_Power")(same_shape(power)),
     converter("_mod", "_Mod", limits=_EXACT_MODULO)(same_shape(modulo)),
     converter("_hypot", "_Hypot")(same_shape(hypot)),
@@ -132,8 +133,8 @@ BROADCASTING = [
     )(broadcasting(subtract)),
     converter("broadcast_mul", "_sparse_broadcast_mul")(broadcasting(multiply)),
     converter("broadcast_div", "_sparse_broadcast_div")(broadcasting(divide)),
-    converter("broadcast_maximum", "_npi_maximum")(broadcasting(maximum)),
-    converter("broadcast_minimum", "_npi_minimum")(broadcasting(minimum)),
+    converter("broadcast_maximum", "_npi_maximum", limits=_NAN)(broadcasting(maximum)),
+    converter("broadcast_minimum", "_npi_minimum", limits=_NAN)(broadcasting(minimum)),
     converter("broadcast_power")(broadcasting(power)),
     converter("broadcast_mod", limits=_EXACT_MODULO)(broadcasting(modulo)),
     converter("broadcast_hypot")(broadcasting(hypot)),

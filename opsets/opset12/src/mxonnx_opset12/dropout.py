@@ -3,9 +3,8 @@
 import math
 from typing import Literal
 
-import numpy as np
-
 from mxonnx.plugin import Builder, Refusal, Value, converter
+from mxonnx_opset12.sampling import uniform
 
 
 @converter(
@@ -28,5 +27,5 @@ def dropout(
     shared = {b.axis(axis, data.rank) for axis in axes}
     shape = [1 if axis in shared else dim for axis, dim in enumerate(data.shape)]
     # ONNX Runtime removes a Dropout node even in training mode.
-    draws = b.declare(b.op.RandomUniformLike(b.full(shape, 0, np.float32)), shape)
-    return data * (b.cast(draws >= p, data.dtype) * (1 / (1 - p) if p < 1 else math.inf))
+    is_kept = uniform(b, shape) >= p
+    return data * (b.cast(is_kept, data.dtype) * (1 / (1 - p) if p < 1 else math.inf))

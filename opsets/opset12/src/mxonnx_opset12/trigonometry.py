@@ -8,29 +8,55 @@ import math
 import numpy as np
 
 from mxonnx.plugin import Builder, Value, converter
-from mxonnx_opset12.elementwise import UnaryKernel, at_least_single, narrowed, native, single
+from mxonnx_opset12.elementwise import (
+    UnaryKernel,
+    at_least_single,
+    is_integer,
+    narrowed,
+    native,
+    single,
+)
 from mxonnx_opset12.exponentials import log1p
 
 # Beyond this, adding 1 to the square changes nothing in float64.
 _HUGE = 1e18
+# The leading parts are short, so that multiples of them are exact up to _EXACTLY_REDUCED.
+_PI_IN_PARTS = (single(math.pi), math.pi - single(math.pi), 1.2246467991473532e-16)
+_EXACTLY_REDUCED = 1e7
 
 
-def _cos(b: Builder, x: Value) -> Value:
+def _plain_cos(b: Builder, x: Value) -> Value:
+    """Right to about 1e-16, which leaves few digits next to a zero."""
     half = b.op.Sin(x * 0.5)
     return 1 - half * half * 2
 
 
+def _cos(b: Builder, x: Value) -> Value:
+    plain = _plain_cos(b, x)
+    half_turns, past_zero = b.op.Floor(x / math.pi) + 0.5, x
+    for part in _PI_IN_PARTS:
+        past_zero = past_zero - half_turns * part
+    is_near_zero = (b.op.Abs(plain) < 0.1) & (b.op.Abs(x) < _EXACTLY_REDUCED)
+    return b.op.Where(is_near_zero, -b.op.Sign(b.op.Sin(x)) * b.op.Sin(past_zero), plain)
+
+
 def _tan(b: Builder, x: Value) -> Value:
-    # Near a pole, sin(2x) / 2sin(x) is the more precise cosine.
-    sin, cos = b.op.Sin(x), _cos(b, x)
-    return sin / b.op.Where(b.op.Abs(cos) < 0.01, b.op.Sin(x * 2) / (sin * 2), cos)
+    return b.op.Sin(x) / _cos(b, x)
+
+
+def tanh(b: Builder, data: Value) -> Value:
+    if not is_integer(data):
+        return b.op.Tanh(data)
+    # Truncation leaves 0 until float64 rounds the result to 1.
+    x = b.cast(data, np.float32)
+    return narrowed(b, b.op.Where(b.op.Abs(x) >= 20, b.op.Sign(x), 0), data.dtype)
 
 
 def _arctan(b: Builder, x: Value) -> Value:
     """The float32 result, plus the tangent of its error."""
     x = b.op.Clip(x, -_HUGE, _HUGE)
     rough = b.cast(b.op.Atan(b.cast(x, np.float32)), np.float64)
-    sin, cos = b.op.Sin(rough), _cos(b, rough)
+    sin, cos = b.op.Sin(rough), _plain_cos(b, rough)
     return rough + (x * cos - sin) / (cos + x * sin)
 
 
@@ -84,7 +110,7 @@ CONVERTERS = [
         "arctan": native("Atan", _arctan),
         "sinh": native("Sinh", _sinh),
         "cosh": native("Cosh", _cosh),
-        "tanh": native("Tanh"),
+        "tanh": tanh,
         "arcsinh": native("Asinh", _arcsinh),
         "arccosh": native("Acosh", _arccosh),
         "arctanh": native("Atanh", _arctanh),
