@@ -26,7 +26,9 @@ CASES = [
     case("sort", floats(N, T), axis=None, is_ascend=False),
     case("sort", floats(0, 3)).using(numpy_shapes=True),
     case("sort", NEIGHBOURS),
-    *(case("sort", integers(T, 2, low=0, dtype=dtype), axis=0) for dtype in DTYPES),
+    *(case("sort", integers(T, 2, low=0, dtype=dtype), axis=0) for dtype in DTYPES[1:]),
+    # MXNet does not sort float16.
+    case("sort", floats(N, T, dtype="float16")).using(reference=np.sort),
     case("argsort", floats(N, T)),
     case("argsort", floats(N, T), axis=None, dtype="uint8"),
     case("argsort", integers(T, N, low=0, high=2), axis=0, is_ascend=False, dtype="int32"),

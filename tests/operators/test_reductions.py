@@ -33,8 +33,9 @@ CASES = [
     case("sum", floats(N, 3), axis=(), exclude=True, keepdims=True),
     case("sum", floats(W), axis=0),
     case("sum", floats(N, 3), axis=None).using(numpy_shapes=True),
-    case("sum", floats(2, 0), axis=1).using(numpy_shapes=True),
-    case("prod", floats(2, 0), axis=1).using(numpy_shapes=True),
+    # MXNet fails on an empty axis.
+    case("sum", floats(2, 0), axis=1).using(numpy_shapes=True, reference=lambda x: x.sum(1)),
+    case("prod", floats(2, 0), axis=1).using(numpy_shapes=True, reference=lambda x: x.prod(1)),
     case("mean", floats(N, 3, H, W), axis=(0, 1), exclude=True, keepdims=True),
     case("mean", values(np.full((100_000, 2), 0.1)), axis=0),
     case("sum", values(np.full((100_000, 2), 0.1)), axis=0),

@@ -1,0 +1,222 @@
+"""Random operators. They follow MXNet's distributions, not its numbers.
+
+No node has a seed, so each session draws afresh and ONNX Runtime seeds each node apart.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mxonnx.plugin import Builder, Dim, DType, Refusal, Value, converter, size_product
+from mxonnx_opset12.ordering import ranked
+from mxonnx_opset12.products import expect_matrices
+
+_FLOAT32, _FLOAT64, _INT32 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int32)
+_LIMIT = "Draws from the same distribution as MXNet, but not the same numbers."
+_FILE_REMEDY = "Correct the symbol file."
+
+_random = partial(converter, limits=_LIMIT)
+
+
+def _draw(b: Builder, op_type: str, shape: Sequence[Dim], dtype: DType, **attrs: Any) -> Value:
+    if shape and all(isinstance(dim, int) and dim > 0 for dim in shape):
+        fixed: Callable[..., Value] = getattr(b.op, op_type)
+        return fixed(shape=list(shape), dtype=dtype, **attrs)
+    like: Callable[..., Value] = getattr(b.op, f"{op_type}Like")
+    return b.declare(like(b.full(shape, 0, _FLOAT32), dtype=dtype, **attrs), shape)
+
+
+def uniform(b: Builder, shape: Sequence[Dim], low: float = 0.0, high: float = 1.0) -> Value:
+    """float64 in [low, high).
+
+    ONNX Runtime gives nodes consecutive seeds, from which the first float32 draws nearly coincide.
+    """
+    if low > high:
+        raise Refusal(f"low={low} is above high={high}", _FILE_REMEDY)
+    return _draw(b, "RandomUniform", shape, _FLOAT64, low=low, high=high)
+
+
+def normal(
+    b: Builder, shape: Sequence[Dim], dtype: DType, loc: float = 0.0, scale: float = 1.0
+) -> Value:
+    if not scale > 0:
+        raise Refusal(f"scale={scale} is not positive", _FILE_REMEDY)
+    # The first float32 draws of two nodes would be correlated, as for `uniform`.
+    return b.cast(_draw(b, "RandomNormal", shape, _FLOAT64, mean=loc, scale=scale), dtype)
+
+
+def exponential(b: Builder, shape: Sequence[Dim], rate: Value | float) -> Value:
+    """float64, by inverting the distribution function."""
+    if not isinstance(rate, Value) and not rate > 0:
+        raise Refusal(f"lam={rate} is not positive", _FILE_REMEDY)
+    return -b.op.Log(b.constant(1, _FLOAT64) - uniform(b, shape)) / rate
+
+
+def _stated(b: Builder, shape: Sequence[int] | None) -> list[Dim]:
+    """A `shape` attribute. MXNet works out its unknown dims from the nodes that follow."""
+    if shape is None or not (shape or b.numpy_shapes):
+        raise Refusal("it states no shape", "Give it a shape, or use the operator's _like form.")
+    unknown = -1 if b.numpy_shapes else 0
+    if min(shape, default=0) < unknown:
+        raise Refusal(f"shape={tuple(shape)} has a negative size", _FILE_REMEDY)
+    return [b.deferred_size() if dim == unknown else dim for dim in shape]
+
+
+def _or_float32(dtype: DType | None) -> DType:
+    return _FLOAT32 if dtype is None else dtype
+
+
+@_random("_random_uniform", "random_uniform", "uniform", ignores=["ctx"])
+def random_uniform(
+    b: Builder,
+    *,
+    low: float = 0.0,
+    high: float = 1.0,
+    shape: tuple[int, ...] | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    return b.cast(uniform(b, _stated(b, shape), low, high), _or_float32(dtype))
+
+
+@_random("_random_normal", "random_normal", "normal", ignores=["ctx"])
+def random_normal(
+    b: Builder,
+    *,
+    loc: float = 0.0,
+    scale: float = 1.0,
+    shape: tuple[int, ...] | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    return normal(b, _stated(b, shape), _or_float32(dtype), loc, scale)
+
+
+@_random("_random_exponential", "random_exponential", ignores=["ctx"])
+def random_exponential(
+    b: Builder,
+    *,
+    lam: float = 1.0,
+    shape: tuple[int, ...] | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    return b.cast(exponential(b, _stated(b, shape), lam), _or_float32(dtype))
+
+
+@converter(
+    "_random_randint",
+    "random_randint",
+    "_npi_random_randint",
+    ignores=["ctx"],
+    limits=f"{_LIMIT} Of a range wider than 2^53, not every integer can come up.",
+)
+def random_randint(
+    b: Builder,
+    *,
+    low: int,
+    high: int,
+    shape: tuple[int, ...] | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    if not 0 < high - low < 2**63:
+        raise Refusal(f"the range from {low} to {high} is empty or overflows int64", _FILE_REMEDY)
+    offsets = b.cast(uniform(b, _stated(b, shape)) * (high - low), np.int64)
+    return b.cast(offsets + low, _INT32 if dtype is None else dtype)
+
+
+@_random("_random_uniform_like")
+def random_uniform_like(b: Builder, data: Value, *, low: float = 0.0, high: float = 1.0) -> Value:
+    return b.cast(uniform(b, data.shape, low, high), data.dtype)
+
+
+@_random("_random_normal_like")
+def random_normal_like(b: Builder, data: Value, *, loc: float = 0.0, scale: float = 1.0) -> Value:
+    return normal(b, data.shape, data.dtype, loc, scale)
+
+
+@_random("_random_exponential_like")
+def random_exponential_like(b: Builder, data: Value, *, lam: float = 1.0) -> Value:
+    return b.cast(exponential(b, data.shape, lam), data.dtype)
+
+
+def _sample_dims(shape: Sequence[int] | None) -> list[int]:
+    if min(shape or [1]) < 1:
+        raise Refusal(f"shape={shape} asks for no samples", _FILE_REMEDY)
+    return list(shape or ())
+
+
+def _per_distribution(
+    b: Builder, shape: Sequence[int] | None, *parameters: Value
+) -> tuple[list[Dim], list[Value]]:
+    """The shape of all the samples, and the parameters in float64, ready to broadcast to it."""
+    batch, samples = parameters[0].shape, _sample_dims(shape)
+    b.expect_shape(parameters[-1], batch, "the second parameter")
+    aligned = [b.reshape(each, [*batch, *[1] * len(samples)]) for each in parameters]
+    return [*batch, *samples], [b.cast(each, _FLOAT64) for each in aligned]
+
+
+@_random("_sample_uniform", "sample_uniform")
+def sample_uniform(
+    b: Builder,
+    low: Value,
+    high: Value,
+    *,
+    shape: tuple[int, ...] | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    dims, (low, high) = _per_distribution(b, shape, low, high)
+    return b.cast(low + (high - low) * uniform(b, dims), _or_float32(dtype))
+
+
+@_random("_sample_normal", "sample_normal")
+def sample_normal(
+    b: Builder,
+    mu: Value,
+    sigma: Value,
+    *,
+    shape: tuple[int, ...] | None = None,
+    dtype: DType | None = None,
+) -> Value:
+    dims, (mu, sigma) = _per_distribution(b, shape, mu, sigma)
+    return b.cast(mu + sigma * normal(b, dims, _FLOAT64), _or_float32(dtype))
+
+
+@_random("_sample_exponential", "sample_exponential")
+def sample_exponential(
+    b: Builder, lam: Value, *, shape: tuple[int, ...] | None = None, dtype: DType | None = None
+) -> Value:
+    dims, (lam,) = _per_distribution(b, shape, lam)
+    return b.cast(exponential(b, dims, lam), _or_float32(dtype))
+
+
+@converter(
+    "_sample_multinomial",
+    "sample_multinomial",
+    limits=f"{_LIMIT} Probabilities that do not sum to 1, as MXNet requires, are normalised.",
+)
+def sample_multinomial(
+    b: Builder,
+    data: Value,
+    *,
+    shape: tuple[int, ...] | None = None,
+    get_prob: bool = False,
+    dtype: DType = _INT32,
+) -> list[Value]:
+    expect_matrices(b, data, 1)
+    batch, samples = data.shape[:-1], _sample_dims(shape)
+    rows, count, dims = size_product(batch), math.prod(samples), [*batch, *samples] or [1]
+    logs = b.op.Log(b.reshape(data, [rows, data.shape[-1]]))
+    chosen = b.op.Multinomial(b.cast(logs, _FLOAT32), sample_size=count)
+    results = [b.cast(b.declare(chosen, [rows, count]), dtype)]
+    if get_prob:
+        results.append(b.declare(b.op.GatherElements(logs, chosen, axis=1), [rows, count]))
+    return [b.reshape(result, dims) for result in results]
+
+
+@_random("_shuffle", "shuffle", "_npi_shuffle")
+def shuffle(b: Builder, data: Value) -> Value:
+    """Reorders the first axis, by sorting random keys."""
+    expect_matrices(b, data, 1)
+    _, order = ranked(b, uniform(b, data.shape[:1]), 0, ascending=False)
+    return b.declare(b.op.Gather(data, order), data.shape)
