@@ -42,6 +42,10 @@ def batch_norm(
         b.cast_weight(vector, wide) for vector in (gamma, beta, moving_mean, moving_var)
     )
 
+    if wide.dtype == np.float64:
+        # ONNX's attribute would round it to float32.
+        variance, eps = variance + eps, 0.0
+
     batched = wide if wide.rank > 1 else b.reshape(wide, [1, *wide.shape])
     channels = axis if wide.rank > 1 else 1
     swap = [{1: channels, channels: 1}.get(i, i) for i in range(batched.rank)]

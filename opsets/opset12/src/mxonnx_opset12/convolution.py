@@ -49,7 +49,11 @@ def convolution(
 OLDER = [converter("Convolution_v1", limits=_LIMITS)(convolution.function)]
 
 
-@converter("Deconvolution", "_npx_deconvolution", limits=_LIMITS)
+@converter(
+    "Deconvolution",
+    "_npx_deconvolution",
+    limits=f"{_LIMITS} target_shape overrides pad and adj as documented, unlike in MKL-DNN.",
+)
 def deconvolution(
     b: Builder,
     data: Value,

@@ -146,7 +146,7 @@ def l2_normalization(
     return b.cast(wide / b.op.Sqrt(squares + _single(eps)), data.dtype)
 
 
-@converter("LRN", limits="An even nsize is refused: MXNet's kernels disagree on it.")
+@converter("LRN")
 def lrn(
     b: Builder,
     data: Value,
@@ -157,8 +157,11 @@ def lrn(
     knorm: float = 2.0,
 ) -> Value:
     expect_float(data)
-    if nsize < 1 or nsize % 2 == 0:
-        raise Refusal(f"nsize={nsize} must be positive and odd", CORRECT_THE_FILE)
+    if nsize < 1:
+        raise Refusal(f"nsize={nsize} must be positive", CORRECT_THE_FILE)
+    if nsize % 2 == 0:
+        # MXNet sums a centred window that is one shorter, and still divides by nsize.
+        nsize, alpha = nsize - 1, alpha * (nsize - 1) / nsize
     if data.rank < 2:
         b.expect_rank(data, 4)
     batch, channels, *sizes = data.shape

@@ -34,7 +34,7 @@ def pooling(
     kernel: tuple[int, ...] = (),
     pool_type: Literal["max", "avg", "sum", "lp"] = "max",
     global_pool: bool = False,
-    pooling_convention: Literal["valid", "full", "same"] = "valid",
+    pooling_convention: Literal["valid", "full", "same"] | None = None,
     stride: tuple[int, ...] = (),
     pad: tuple[int, ...] = (),
     p_value: int | None = None,
@@ -50,7 +50,9 @@ def pooling(
 
     window = _window(b, data, kernel, stride, pad)
     data = to_channels_first(b, data, layout)
-    overhang = _overhang(window, data.shape[2:], pooling_convention)
+    overhang = _overhang(window, data.shape[2:], pooling_convention or "valid")
+    if pooling_convention is None and b.mxnet_version < 900:
+        _mention_old_rounding(b, window, data.shape[2:])
     if pool_type == "max":
         result = _maximum(b, data, window, overhang)
     elif pool_type == "avg":
@@ -81,7 +83,7 @@ def pooling_v1(
     window = _window(b, data, kernel, stride, pad)
     overhang = _overhang(window, data.shape[2:], pooling_convention)
     if pool_type == "max":
-        return _maximum(b, padded(b, data, window.pad, window.pad), _unpadded(window), overhang)
+        return _maximum_v1(b, padded(b, data, window.pad, window.pad), _unpadded(window), overhang)
     return (_sum if pool_type == "sum" else _kernel_mean)(b, data, window, overhang)
 
 
@@ -131,6 +133,15 @@ def _overhang(window: Window, sizes: Sequence[Dim], convention: str) -> list[int
     return [max(window.kernel[0] - 1 - covered, 0)]
 
 
+def _mention_old_rounding(b: Builder, window: Window, sizes: Sequence[Dim]) -> None:
+    if any(_overhang(window, sizes, "full")):
+        b.notice(
+            "Pooling rounds sizes down, as MXNet 1.9.1 does for this file. If the model comes "
+            'from MXNet 0.7 or older, which rounded up, add "pooling_convention": "full" to its '
+            "Pooling nodes"
+        )
+
+
 def _ends(window: Window, overhang: Sequence[int]) -> list[int]:
     return [pad + extra for pad, extra in zip(window.pad, overhang, strict=True)]
 
@@ -161,6 +172,15 @@ def _pool(
 def _maximum(b: Builder, data: Value, window: Window, overhang: Sequence[int]) -> Value:
     lowest = np.finfo(data.dtype if data.dtype.kind == "f" else np.float32).min
     return _pool(b, "MaxPool", data, window, overhang, float(lowest))
+
+
+def _maximum_v1(b: Builder, data: Value, window: Window, overhang: Sequence[int]) -> Value:
+    """A last window that starts beyond the data is minus infinity."""
+    touching = [min(extra, size - 1) for extra, size in zip(overhang, window.kernel, strict=True)]
+    result = _maximum(b, data, window, touching)
+    wanted = window.positions([n + e for n, e in zip(data.shape[2:], overhang, strict=True)])
+    missing = [count - got for count, got in zip(wanted, result.shape[2:], strict=True)]
+    return padded(b, result, [0] * window.rank, missing, -math.inf)
 
 
 def _kernel_mean(b: Builder, data: Value, window: Window, overhang: Sequence[int]) -> Value:
