@@ -86,5 +86,7 @@ def advance(attrs, x, matrices, biases, hidden, cell=None):
         r, z, _ = np.split(sigmoid(total), 3)
         candidate = np.tanh(np.split(driven, 3)[2] + r * np.split(fed_back, 3)[2])
         hidden[:] = (1 - z) * candidate + z * hidden
+    elif attrs["mode"] == "rnn_tanh":
+        hidden[:] = np.tanh(total)
     else:
-        hidden[:] = np.tanh(total) if attrs["mode"] == "rnn_tanh" else np.maximum(total, 0)
+        hidden[:] = np.maximum(total, 0).astype("float32")  # as MXNet does, in any dtype

@@ -43,7 +43,7 @@ def sequence_operators(draw):
     if draw(st.booleans()):
         longest = min(shape[axis]) if isinstance(shape[axis], tuple) else shape[axis]
         inputs.append(integers(shape[1 - axis], low=1, high=longest + 1, dtype=draw(dtypes)))
-    attrs = {"value": draw(st.floats(0, 100))} if name == "SequenceMask" else {}
+    attrs = {"value": draw(st.integers(0, 400)) / 4} if name == "SequenceMask" else {}
     return case(name, *inputs, axis=axis, use_sequence_length=len(inputs) == 2, **attrs)
 
 

@@ -19,9 +19,8 @@ def height_axis(b: Builder, image: Value) -> int:
 @converter("_image_to_tensor", "_npx__image_to_tensor")
 def to_tensor(b: Builder, data: Value) -> Value:
     rows = height_axis(b, data)
-    planes = b.transpose(data, [*range(rows), rows + 2, rows, rows + 1])
-    levels = planes if data.dtype.kind == "f" else b.cast(planes, np.float32)
-    return b.cast(levels / 255, np.float32)
+    levels = data if data.dtype.kind == "f" else b.cast(data, np.float32)
+    return b.cast(b.transpose(levels / 255, [*range(rows), rows + 2, rows, rows + 1]), np.float32)
 
 
 @converter("_image_normalize", "_npx__image_normalize")

@@ -21,8 +21,9 @@ _GATE_ORDER = {"lstm": (0, 3, 1, 2), "gru": (1, 0, 2), "rnn_relu": (0,), "rnn_ta
     ignores=["p"],
     outputs=("output", "state_output", "statecell_output"),
     assemble=join_gates,
-    limits="Sequence lengths and state clipping work as on a GPU: MXNet's CPU kernels ignore or "
-    "reject them. Projection, clipping and float64 give a Scan, not a native node.",
+    limits="Sequence lengths (from 1) and state clipping follow MXNet's documentation: its CPU "
+    "kernels ignore or reject them. "
+    "Projection, clipping and float64 give a Scan, not a native node.",
 )
 def rnn(
     b: Builder,

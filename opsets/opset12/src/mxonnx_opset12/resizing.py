@@ -86,7 +86,7 @@ def _scaled(b: Builder, side: Dim, scale: float | None) -> Dim:
     factor = np.float32(scale)
     if isinstance(side, int):
         return int(np.float32(side) * factor)
-    # A formula keeps the size known to later nodes, but float32's rounding does not always have one.
+    # A formula keeps the size known to later nodes, but float32's rounding may not have one.
     ratio = Fraction(scale).limit_denominator(1000)
     sides = np.arange(min(_LARGEST_SIDE, math.ceil(_LARGEST_SIDE / scale)) + 1)
     by_formula = sides * ratio.numerator // ratio.denominator
