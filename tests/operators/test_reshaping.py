@@ -1,3 +1,6 @@
+import pytest
+
+from mxonnx import ConversionError
 from tests.table import H, N, T, W, case, differential, floats, graph, integers, mx, refusals
 
 CASES = [
@@ -57,3 +60,8 @@ test_refuses = refusals(
     (case("squeeze", floats(2, 1), axis=0), r"must have shape \[1, any\]"),
     (case("squeeze", floats(2, 1), axis=(1, -1)), "one axis twice"),
 )
+
+
+def test_squeezing_every_axis_needs_fixed_sizes():
+    with pytest.raises(ConversionError, match="free dimension"):
+        case("squeeze", floats(N, 1, 3)).check([12])

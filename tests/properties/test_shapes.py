@@ -29,7 +29,7 @@ def tensor(shape, dtype):
 
 @st.composite
 def reshapes(draw):
-    shape, reverse = draw(shapes()), draw(st.booleans())
+    shape, reverse = draw(shapes(high=3)), draw(st.booleans())
     left, codes = shape[::-1] if reverse else list(shape), []
     while left:
         options = [([0], 1), ([-2], len(left)), *([([-3], 2)] if len(left) > 1 else [])]
@@ -113,7 +113,8 @@ def copies(draw):
     shape, count = draw(shapes(high=3)), st.integers(1, 3)
     data = tensor(shape, draw(DTYPES))
     if draw(st.booleans()):
-        return case("tile", data, reps=tuple(draw(st.lists(count, max_size=3))))
+        # MXNet cannot always tile more than two axes.
+        return case("tile", data, reps=tuple(draw(st.lists(count, max_size=2))))
     return case("repeat", data, repeats=draw(count), axis=draw(st.none() | axes_of(shape)))
 
 

@@ -35,7 +35,7 @@ def one_hot(
 
 
 @converter("_eye", ignores=["ctx"])
-def eye(b: Builder, *, N: int, M: int = 0, k: int = 0, dtype: DType = _FLOAT32) -> Value:
+def eye(b: Builder, *, N: int, M: int = 0, k: int = 0, dtype: DType = _FLOAT32) -> Value:  # noqa: N803
     if N < 0:
         raise Refusal(f"N={N} is negative", CORRECT_SYMBOL)
     return b.cast(_marks(b, b.arange(N) + k, M if M > 0 else N), dtype)

@@ -60,12 +60,12 @@ def sliced(b: Builder, data: Value, spans: Mapping[int, Span]) -> Value:
         whole = (0, _END) if step > 0 else (-1, -_END)
         starts.append(whole[0] if start is None else start)
         stops.append(whole[1] if stop is None else stop)
-        if step < 0 and (size_min(first, 0) != 0 or (stop or 0) >= 2**31 - 1) and size != 0:
-            # Going backwards, ONNX moves a start before the axis onto its first element, and
-            # ONNX Runtime reads a huge stop as "to the end". Python takes nothing in both cases.
-            if (start or 0) < -1 or (stop or 0) > 0:
-                starts[-1] = size_max(first, 0)
-                stops[-1] = starts[-1] + dims[axis] * step - size
+        # Going backwards, ONNX moves a start before the axis onto its first element, and
+        # ONNX Runtime reads a huge stop as "to the end". Python takes nothing in both cases.
+        may_start_before = (start or 0) < -1 and size_min(first, 0) != 0
+        if step < 0 and (may_start_before or (stop or 0) >= 2**31 - 1):
+            starts[-1] = size_max(first, 0)
+            stops[-1] = starts[-1] + dims[axis] * step - size
     steps = [step for _, _, step in spans.values()]
     result = b.op.Slice(data, starts, stops, list(spans), None if set(steps) == {1} else steps)
     return b.declare(result, dims)
