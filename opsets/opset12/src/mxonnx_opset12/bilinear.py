@@ -3,11 +3,7 @@
 import numpy as np
 
 from mxonnx.plugin import Builder, Dim, Refusal, Value, Write, emitter
-
-
-def widened(b: Builder, value: Value) -> Value:
-    """float16 is too coarse for coordinates."""
-    return b.cast(value, np.promote_types(value.dtype, np.float32))
+from mxonnx_opset12.precision import widened
 
 
 def interpolate(

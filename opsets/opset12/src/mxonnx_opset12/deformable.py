@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from mxonnx.plugin import Builder, Dim, Refusal, Value, Weight, Write, converter, emitter
-from mxonnx_opset12.bilinear import interpolate, widened
+from mxonnx_opset12.bilinear import interpolate
+from mxonnx_opset12.precision import widened
 
 _CORRECT = "Correct the symbol file."
 

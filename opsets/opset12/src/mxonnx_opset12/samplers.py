@@ -5,12 +5,11 @@ from typing import Literal
 import numpy as np
 
 from mxonnx.plugin import Builder, Refusal, Value, converter
-from mxonnx_opset12.bilinear import sample_grid, widened
+from mxonnx_opset12.bilinear import sample_grid
+from mxonnx_opset12.precision import widened
 
-_FLOAT16 = "float16 is computed in float32."
 
-
-@converter("BilinearSampler", limits=_FLOAT16)
+@converter("BilinearSampler", limits="float16 is computed in float32.")
 def bilinear_sampler(b: Builder, data: Value, grid: Value) -> Value:
     b.expect_rank(data, 4)
     b.expect_shape(grid, [data.shape[0], 2, None, None], "the grid")

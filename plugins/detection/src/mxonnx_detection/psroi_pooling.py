@@ -41,7 +41,7 @@ def _extents(
     b: Builder, boxes: Value, scale: float, shift: float, rounded: Callable[[Value], Value]
 ) -> list[tuple[Value, Value]]:
     """Each region's start and length, `[regions, 1]`: down, then across."""
-    edges = rounded(round_half_away(b, boxes) + [0, 0, 1, 1])
+    edges = rounded(b.op.Add(round_half_away(b, boxes), [0, 0, 1, 1]))
     edges = rounded(edges * rounded(b.constant(single(scale), boxes.dtype)))
     edges = rounded(edges - shift) if shift else edges
     starts = b.slice(edges, 1, 0, 2)

@@ -77,7 +77,7 @@ def rotated_roi_align(
     planes = b.transpose(widened(b, data), [0, 2, 3, 1])
     radians = b.cast(b.cast(b.slice(boxes, 1, 4, 5), np.float64) * math.pi / 180, boxes.dtype)
     # Older runtimes have a float64 Sin, but no such Cos.
-    turns = b.cast(b.op.Sin(b.cast(radians, np.float64) + [0, math.pi / 2]), boxes.dtype)
+    turns = b.cast(b.op.Sin(b.op.Add(b.cast(radians, np.float64), [0, math.pi / 2])), boxes.dtype)
 
     def pool(image: Value, box: Value, turn: Value) -> Value:
         def from_centre(length: Value, bins: int) -> Value:
@@ -102,16 +102,24 @@ def _within_reach(position: Value, size: Dim) -> Value:
     return (position >= -1) & (position <= size)
 
 
-def _pixel_shares(b: Builder, samples: Value, size: Dim) -> tuple[Value, Value]:
-    """The run of pixels that `samples` touch, as its two ends, and each one's share in each bin."""
+def _pixel_shares(b: Builder, samples: Value, size: Dim, pixels_first: bool) -> tuple[Value, Value]:
+    """The run of pixels that `samples` touch, as its two ends, and each one's share in each bin.
+
+    The shares come in either order, because older runtimes fail on a transposed float64 MatMul.
+    """
     clamped = clamp(b, samples, size - 1)
     first = b.op.Floor(b.op.ReduceMin(clamped, keepdims=0))
     stop = b.op.Ceil(b.op.ReduceMax(clamped, keepdims=0)) + 1
+    pixels = b.op.Range(first, stop, 1)
     # A sample out of reach is moved to where it touches no pixel.
-    positions = b.op.Unsqueeze(b.op.Where(_within_reach(samples, size), clamped, -1), axes=[2])
-    shares = b.op.Relu(1 - b.op.Abs(positions - b.op.Range(first, stop, 1)))
+    positions = b.op.Where(_within_reach(samples, size), clamped, -1)
+    if pixels_first:
+        distances = b.op.Unsqueeze(pixels, axes=[1, 2]) - positions
+    else:
+        distances = b.op.Unsqueeze(pixels, axes=[1]) - b.op.Unsqueeze(positions, axes=[1])
+    shares = b.op.ReduceMean(b.op.Relu(1 - b.op.Abs(distances)), axes=[2], keepdims=0)
     ends = b.op.Concat(b.reshape(first, [1]), b.reshape(stop, [1]), axis=0)
-    return b.cast(ends, np.int64), b.op.ReduceMean(shares, axes=[1], keepdims=0)
+    return b.cast(ends, np.int64), shares
 
 
 def _looped(
@@ -133,13 +141,14 @@ def _looped(
             length = b.op.Gather(box, 5 - axis) - start
             length = b.op.Max(length, 1) if stretches else length
             samples = bin_samples(b, start, length, bins, sampling_ratio)
-            return _pixel_shares(b, samples, data.shape[axis])
+            return _pixel_shares(b, samples, data.shape[axis], pixels_first=axis == 3)
 
         (rows, down), (columns, across) = along(2, output_height), along(3, output_width)
-        ends = [b.op.Unsqueeze(pair, axes=[1]) for pair in (image + [0, 1], rows, columns)]
+        batch = b.op.Add(image, [0, 1])
+        ends = [b.op.Unsqueeze(pair, axes=[1]) for pair in (batch, rows, columns)]
         starts, stops = (b.op.Gather(b.op.Concat(*ends, axis=1), i) for i in range(2))
         crop = b.declare(b.op.Slice(data, starts, stops, [0, 2, 3]), [1, data.shape[1], None, None])
-        narrowed = b.op.MatMul(b.op.Squeeze(crop, axes=[0]), b.transpose(across, [1, 0]))
+        narrowed = b.op.MatMul(b.op.Squeeze(crop, axes=[0]), across)
         return b.op.MatMul(down, narrowed)
 
     return for_each_region(b, pool, [images, boxes], [data.shape[1], output_height, output_width])
