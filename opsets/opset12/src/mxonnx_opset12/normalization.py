@@ -49,7 +49,7 @@ def layer_normalization(
     """The sequence of nodes that ONNX Runtime fuses."""
     wide = widened(b, data)
     mean, deviation = _moments(
-        b, wide, list(range(b.axis(axis, data.rank) - data.rank, 0)), epsilon
+        b, data, list(range(b.axis(axis, data.rank) - data.rank, 0)), epsilon
     )
     scaled = (wide - mean) / deviation * b.cast(scale, wide.dtype)
     return b.cast(scaled if shift is None else scaled + b.cast(shift, wide.dtype), data.dtype)
@@ -57,11 +57,11 @@ def layer_normalization(
 
 def _moments(b: Builder, data: Value, axes: list[int], eps: float) -> tuple[Value, Value]:
     """The mean and the standard deviation, in at least float32."""
-    data = widened(b, data)
-    mean = b.op.ReduceMean(data, axes=axes)
-    centred = data - mean
-    # ONNX Runtime fuses the form with Pow, and loses a float64 epsilon in doing so.
-    squares = centred * centred if data.dtype == np.float64 else b.op.Pow(centred, 2.0)
+    wide = widened(b, data)
+    mean = b.op.ReduceMean(wide, axes=axes)
+    centred = wide - mean
+    # ONNX Runtime fuses the form with Pow, but not every release can run that beyond float32.
+    squares = b.op.Pow(centred, 2.0) if data.dtype == np.float32 else centred * centred
     return mean, b.op.Sqrt(b.op.ReduceMean(squares, axes=axes) + _single(eps))
 
 

@@ -41,7 +41,7 @@ def _shifted(b: Builder, starts: Sequence[int], count: Dim, step: int) -> Value:
 @converter(
     "col2im",
     limits="float64 is computed in float32. "
-    "Below opset 18, an infinity or NaN spreads over its whole patch.",
+    "Except in 2D from opset 18 on, an infinity or NaN spreads over its whole patch.",
 )
 def col2im(
     b: Builder,
@@ -82,7 +82,7 @@ def col2im_by_convolution(
     """A transposed convolution with a one-hot filter for each place in the kernel."""
     half = len(pads) // 2
     if image_shape.constant is None or block_shape.constant is None or pads[:half] != pads[half:]:
-        raise Refusal("Col2Im has computed shapes or uneven padding", "Use opset 18 or later.")
+        raise Refusal("Col2Im has computed shapes or uneven padding", "Use opset 18 and two axes.")
     sizes = image_shape.constant.tolist()
     window = Window.of(block_shape.constant.tolist(), strides, pads[:half], dilations)
     taps = math.prod(window.kernel)

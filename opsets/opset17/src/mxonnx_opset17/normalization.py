@@ -4,6 +4,7 @@ from typing import Any
 
 from mxonnx.plugin import Builder, Value, Write, emitter
 from mxonnx_opset12.normalization import layer_normalization as composed
+from mxonnx_opset12.precision import widened
 
 
 @emitter("LayerNormalization", opset=17)
@@ -11,4 +12,6 @@ def layer_normalization(b: Builder, write: Write, data: Value, *rest: Value, **a
     # The operator's statistics are float32 at most.
     if data.dtype == "float64" and write.outputs == 1:
         return composed.function(b, write, data, *rest, **attrs)
-    return write(data, *rest, **attrs)
+    # Older releases of ONNX Runtime have no float16 kernel for it.
+    output, *statistics = write(*(widened(b, value) for value in (data, *rest)), **attrs)
+    return [b.cast(output, data.dtype), *statistics]
