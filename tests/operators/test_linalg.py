@@ -26,7 +26,7 @@ CASES = [
         case("_linalg_trmm", floats(N, T, T), floats(N, T, 3), transpose=flip, lower=lower)
         for flip, lower in FLAGS
     ),
-    case("_linalg_trmm", doubles(T, T), doubles(3, T), rightside=True, alpha=0.1),
+    case("_linalg_trmm", doubles(T, T), doubles(3, T), rightside=True, transpose=True, alpha=0.1),
     case("_linalg_sumlogdiag", floats(N, T, T, low=0.1)),
     case("_linalg_sumlogdiag", doubles(3, 3, low=0.1)).using(numpy_shapes=True),
     *(case("_linalg_extractdiag", floats(N, T, T), offset=offset) for offset in (0, 2, -1)),

@@ -24,6 +24,8 @@ CASES = [
         for left, right in [([N], [4]), ([N, 3], [4, 2]), ([], [N]), ([N], [])]
     ),
     case("dot", floats(T), floats(T)),
+    case("dot", floats(T, N, 2, dtype="float64"), floats(T, 3, dtype="float64"), transpose_a=1),
+    case("batch_dot", *[floats(N, 2, T, 3, dtype="float64")] * 2, transpose_a=True),
     case("dot", floats(N, 4), weight(3, 4), transpose_b=True, forward_stype="default"),
     case("dot", floats(N, 4, dtype="float64"), weight(4, 3, dtype="float64")),
     case("dot", floats(N, 4, dtype="float16"), floats(4, 3, dtype="float16")).using(

@@ -54,6 +54,12 @@ def average(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Val
     if not axes:
         return data
     count = term_count(data, axes)
+    if data.dtype in (np.int8, np.uint8):
+        # Older releases of ONNX Runtime drop a cast down and up again, so wrap by arithmetic.
+        lowest = int(np.iinfo(data.dtype).min)
+        sums = reduce(b, "ReduceSum", b.cast(data, np.int64), axes, keepdims)
+        wrapped = [b.op.Mod(x - lowest, 256) + lowest for x in (sums, b.constant(count))]
+        return b.cast(wrapped[0] / wrapped[1], data.dtype)
     if data.dtype.kind in "iub" or count == 0:
         return total(b, data, axes, keepdims) / b.cast(b.constant(count), data.dtype)
     wide = b.cast(data, accumulator(data, axes))

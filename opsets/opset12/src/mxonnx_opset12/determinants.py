@@ -52,7 +52,7 @@ def slogdet(b: Builder, data: Value) -> list[Value]:
     return [b.reshape(each, data.shape[:-2]) for each in (b.cast(sign, data.dtype), logarithm)]
 
 
-@converter("_linalg_det", "linalg_det", "_npi_det", limits=_LIMIT)
+@converter("_linalg_det", "linalg_det", "_npi_det", outputs="numbered", limits=_LIMIT)
 def det(b: Builder, data: Value) -> Value:
     square_side(b, data)
     if data.dtype != np.float64:

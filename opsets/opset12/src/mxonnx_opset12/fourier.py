@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from mxonnx.plugin import Builder, Dim, Refusal, Value, converter
+from mxonnx_opset12.products import dot
 
 _LIMIT = "Below opset 17, time and memory grow with the square of the length."
 
@@ -34,4 +35,4 @@ def fft(b: Builder, data: Value) -> Value:
 @converter("_contrib_ifft", ignores=["compute_size"], limits=_LIMIT)
 def ifft(b: Builder, data: Value) -> Value:
     """The real part of the inverse. MXNet does not divide it by the length."""
-    return b.op.MatMul(data, b.transpose(_basis(b, signal_length(data), data), [1, 0]))
+    return dot(b, data, _basis(b, signal_length(data), data), transpose_b=True)

@@ -107,9 +107,10 @@ def trmm(
 ) -> Value:
     rows, columns = _rows_and_columns(b, square_side(b, triangle))
     kept = b.op.Where(rows >= columns if lower else rows <= columns, triangle, 0)
-    kept = transposed(b, b.declare(kept, triangle.shape), transpose)
-    lhs, rhs = (other, kept) if rightside else (kept, other)
-    return matrix_product(b, lhs, rhs) * alpha
+    b.declare(kept, triangle.shape)
+    if rightside:
+        return matrix_product(b, other, kept, transpose_b=transpose) * alpha
+    return matrix_product(b, kept, other, transpose_a=transpose) * alpha
 
 
 @converter("_linalg_extractdiag", "linalg_extractdiag")

@@ -52,7 +52,7 @@ def topk(
     return {"value": [values], "indices": [indices], "both": [values, indices]}[ret_typ]
 
 
-@converter("sort", "_npi_sort", limits=_NAN_LIMIT)
+@converter("sort", "_npi_sort", outputs="numbered", limits=_NAN_LIMIT)
 def sort(b: Builder, data: Value, *, axis: int | None = -1, is_ascend: bool = True) -> Value:
     return ranked(b, *along(b, data, axis), is_ascend)[0]
 

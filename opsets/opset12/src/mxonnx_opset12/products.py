@@ -1,5 +1,7 @@
 """Products of matrices and tensors."""
 
+import numpy as np
+
 from mxonnx.plugin import Builder, Refusal, Value, converter, size_product
 
 _SHAPE_REMEDY = "Check the inputs' shapes."
@@ -21,9 +23,15 @@ def matrix_product(
     """The products of two equally long batches of matrices."""
     expect_matrices(b, lhs)
     b.expect_rank(rhs, lhs.rank, "the second input")
-    lhs, rhs = transposed(b, lhs, transpose_a), transposed(b, rhs, transpose_b)
-    b.expect_shape(rhs, [*lhs.shape[:-2], lhs.shape[-1], None], "the second factor")
-    return b.declare(b.op.MatMul(lhs, rhs), [*lhs.shape[:-1], rhs.shape[-1]])
+    left, right = transposed(b, lhs, transpose_a), transposed(b, rhs, transpose_b)
+    b.expect_shape(right, [*left.shape[:-2], left.shape[-1], None], "the second factor")
+    shape = [*left.shape[:-1], right.shape[-1]]
+    if lhs.dtype == np.float64 and (transpose_a or transpose_b):
+        # Older releases of ONNX Runtime fuse a Transpose into a MatMul that lacks float64.
+        first, second = "ji" if transpose_a else "ij", "kj" if transpose_b else "jk"
+        equation = f"...{first},...{second}->...ik"
+        return b.declare(b.op.Einsum(lhs, rhs, equation=equation), shape)
+    return b.declare(b.op.MatMul(left, right), shape)
 
 
 @converter("batch_dot", "_npx_batch_dot", ignores=["forward_stype"])
@@ -49,7 +57,10 @@ def dot(
     b.expect_shape(lhs, [*lhs.shape[:-1], inner], "the first factor")
     columns = size_product(outer)
     matrix = b.reshape(rhs, [columns, inner] if transpose_b else [inner, columns])
-    if transpose_b and lhs.rank == 2:
+    if lhs.dtype == np.float64 and (transpose_a or transpose_b):  # as in `matrix_product`
+        rows = b.reshape(lhs, [size_product(lhs.shape[:-1]), inner])
+        result = b.op.Gemm(rows, matrix, transB=int(transpose_b))
+    elif transpose_b and lhs.rank == 2:
         result = b.op.Gemm(lhs, matrix, transB=1)
     else:
         result = b.op.MatMul(lhs, transposed(b, matrix, transpose_b))
