@@ -25,7 +25,9 @@ def rnn(mode, *, steps=T, batch=N, features=3, dtype="float32", vector=weight, *
     if attrs.get("use_sequence_length"):
         inputs.append(integers(batch, low=1, high=np.min(steps) + 1, dtype="int32"))
     example = case("RNN", *inputs, **attrs)
-    if dtype == "float16" or attrs.get("use_sequence_length") or "lstm_state_clip_min" in attrs:
+    needs_gpu = dtype == "float16" or attrs.get("use_sequence_length")
+    crashes_mxnet = "projection_size" in attrs and not attrs["state_outputs"]
+    if needs_gpu or crashes_mxnet or "lstm_state_clip_min" in attrs:
         return example.using(reference=functools.partial(documented_rnn, attrs))
     return example
 

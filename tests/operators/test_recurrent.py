@@ -54,6 +54,7 @@ CASES = [
     rnn("lstm", vector=floats, **DEEP),
     rnn("gru", dtype="float64", use_sequence_length=True, bidirectional=True),
     rnn("lstm", projection_size=2),
+    rnn("lstm", projection_size=2, state_outputs=False),
     rnn("lstm", projection_size=2, **DEEP),
     rnn("lstm", projection_size=2, dtype="float16"),
     rnn("lstm", **CLIPPED),

@@ -76,4 +76,5 @@ def sequence_reverse(
     _check(b, data, sequence_length, use_sequence_length, axis)
     if sequence_length is None:
         return b.slice(data, 0, None, None, -1)
-    return b.op.ReverseSequence(data, b.cast(sequence_length, "int64"))
+    # Older releases of ONNX Runtime zero a sequence of length 0, which must stay as it is.
+    return b.op.ReverseSequence(data, b.op.Max(b.cast(sequence_length, "int64"), 1))
