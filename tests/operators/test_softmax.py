@@ -39,6 +39,7 @@ CASES = [
         values([2, 0, 2], "int32"),
         use_length=True,
     ),
+    case("log_softmax", floats(N, 1)).using(reference=np.zeros_like),  # MKL-DNN gives 1e-6
     case("SoftmaxActivation", floats(N, 5)),
     case("SoftmaxActivation", floats(N, 3, H, W)),
     case("SoftmaxActivation", floats(N, 3, H, W), mode="channel"),

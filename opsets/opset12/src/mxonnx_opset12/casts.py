@@ -27,7 +27,7 @@ def amp_cast(b: Builder, data: Value, *, dtype: DType) -> Value:
     return b.cast(data, dtype) if data.dtype in _MIXED_PRECISION else data
 
 
-@converter("amp_multicast", outputs="numbered")
+@converter("amp_multicast")
 def amp_multicast(
     b: Builder, first: Value, *rest: Value, num_outputs: int, cast_narrow: bool = False
 ) -> list[Value]:

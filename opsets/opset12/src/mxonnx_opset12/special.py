@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,8 @@ def _sum_over_terms(b: Builder, terms: Value) -> Value:
 
 def _double_erf(b: Builder, x: Value) -> Value:
     """The defining integral by Gauss-Legendre quadrature, of which symmetry saves half."""
-    points, weights = (half[20:] for half in np.polynomial.legendre.leggauss(40))
+    legendre: Any = np.polynomial.legendre
+    points, weights = (half[20:] for half in legendre.leggauss(40))
     heights = b.op.Exp(b.op.Unsqueeze(x * x, axes=[x.rank]) * -(points**2))
     integral = x * _sum_over_terms(b, heights * (weights * 2 / math.sqrt(math.pi)))
     return b.op.Where(b.op.Abs(x) >= _ERF_SATURATES, b.op.Sign(x), integral)
@@ -33,7 +35,7 @@ def erf(b: Builder, data: Value) -> Value:
     return native("Erf", _double_erf)(b, data)
 
 
-def _fit_erfinv(degree: int, epsilon: float) -> np.polynomial.Polynomial:
+def _fit_erfinv(degree: int, epsilon: float) -> Any:
     """erfinv(x) / x as a polynomial in log(4 - log(1 - x**2)), up to `epsilon` away from 1."""
 
     def ratio(position: float) -> float:
@@ -42,7 +44,8 @@ def _fit_erfinv(degree: int, epsilon: float) -> np.polynomial.Polynomial:
         return -statistics.NormalDist().inv_cdf(rest / (1 + x) / 2) / math.sqrt(2) / x
 
     span = [math.log(4), math.log(4 - math.log(epsilon))]
-    series = np.polynomial.Chebyshev.interpolate(np.vectorize(ratio), degree, span)
+    chebyshev: Any = np.polynomial.Chebyshev
+    series = chebyshev.interpolate(np.vectorize(ratio), degree, span)
     return series.convert(span, np.polynomial.Polynomial)
 
 
