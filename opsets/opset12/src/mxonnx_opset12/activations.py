@@ -12,7 +12,6 @@ from mxonnx_opset12.elementwise import (
     is_double,
     is_integer,
     native,
-    real_function,
     single,
 )
 from mxonnx_opset12.exponentials import expm1, log1p
@@ -32,8 +31,7 @@ def _double_softrelu(b: Builder, x: Value) -> Value:
 
 sigmoid = native("Sigmoid", lambda b, x: 1 / (b.op.Exp(-x) + 1))
 softsign = native("Softsign", lambda b, x: x / (b.op.Abs(x) + 1))
-# ONNX Runtime expands a float16 Softplus into steps that overflow.
-_softrelu = real_function(native("Softplus", _double_softrelu), widen_half=True)
+_softrelu = native("Softplus", _double_softrelu)
 
 CONVERTERS = [converter("sigmoid", "_sparse_sigmoid")(sigmoid), converter("softsign")(softsign)]
 
