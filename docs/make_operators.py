@@ -14,8 +14,8 @@ INTRODUCTION = """\
 `python docs/make_operators.py` generates this page from the registry.
 
 Each operator converts at every opset from 12 on, with fixed or free sizes, unless its row says
-otherwise. Its aliases convert too: `mxonnx.get_operator_support()` lists them. These limits hold for
-all of them:
+otherwise. Its aliases convert too: `mxonnx.get_operator_support()` lists them. These limits hold
+for all of them:
 
 - Where ONNX Runtime has no float64 kernel, that step is computed in float32, and export says so.
 - ONNX Runtime computes most float16 steps in float32, so it rounds less often than MXNet.

@@ -79,6 +79,15 @@ def test_a_tie_names_both_sides_unless_one_overrides():
     assert Catalog([plugin("first", winner), *tied]).converter("Op") is winner
 
 
+def test_a_module_may_import_a_converter_to_call_it():
+    built_in = Catalog(packs(20)).converter("FullyConnected")
+    module = types.ModuleType("mine")
+    module.imported, module.made_elsewhere = built_in, declared()
+    catalog = Catalog([load_plugin(lambda: module, "mine"), *packs(20)])
+    assert catalog.converter("Op") is module.made_elsewhere
+    assert str(catalog.owners[catalog.converter("FullyConnected")]) == "mxonnx-opset12"
+
+
 def test_a_plugin_that_fails_registers_nothing():
     broken = plugin("broken", declared(), 42)
     assert "42 is not a converter" in broken.error

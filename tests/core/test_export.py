@@ -154,7 +154,7 @@ def test_old_files_omit_auxiliary_inputs():
     params = {"g": noise(2), "b": noise(2), "bn_moving_mean": np.float32([1, 2])}
     model = to_onnx(graph, {**params, "bn_moving_var": np.float32([4, 4])}, shapes=[(1, 2)])
     np.testing.assert_allclose(
-        run(model, data=np.float32([[3, 8]]))[0][0], noise(2) + [1, 3], rtol=1e-5
+        run(model, data=np.float32([[3, 8]]))[0][0], noise(2) + np.array([1, 3]), rtol=1e-5
     )
 
 

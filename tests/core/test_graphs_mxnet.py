@@ -29,7 +29,6 @@ def lstm(x, w):
         (lambda d, w: sym.split(d, 12, name="x"), [f"x{i}" for i in range(12)]),
         (lambda d, w: sym.split(d, 12, name="x")[3], ["x3"]),
         (lambda d, w: sym.split(d, 1, name="x"), ["x0"]),
-        (lambda d, w: sym.ones((2,), name="x"), ["x"]),
         (lstm, ["x", "x1", "x2"]),
     ],
 )

@@ -35,7 +35,7 @@ STEPS = {
         rank,
     ),
     "last": lambda x, rank, axis: (sym.slice_axis(x, axis, -1, None), rank),
-    "cropped": lambda x, rank, axis: (sym.slice_like(x.tile((2,) * rank).flip(axis), x), rank),
+    "cropped": lambda x, rank, axis: (sym.slice_like(x.repeat(3, axis).flip(axis), x), rank),
     "positions": lambda x, rank, axis: (x + sym.contrib.arange_like(x, step=0.125), rank),
     "pooled": spatial(
         lambda x: sym.Pooling(

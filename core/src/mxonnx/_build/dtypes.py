@@ -53,6 +53,7 @@ _KERNEL_TYPES = {
     }.items()
     for operator in operators.split()
 }
+_KERNEL_TYPES["Softplus"] = {"float"}  # in float16 it is inlined in a form that overflows
 _TAKE_BFLOAT16 = {"Cast", "Identity", "Shape", "Size"}
 _STAND_INS = [np.dtype(name) for name in ("int32", "int64", "float32", "float64")]
 

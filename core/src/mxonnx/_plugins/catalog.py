@@ -29,9 +29,7 @@ class Catalog:
     def __init__(self, plugins: Sequence[Plugin], opset: int | None = None) -> None:
         self.plugins = plugins
         self.opset = _target(plugins, opset)
-        self.owners: dict[Declaration, Plugin] = {
-            item: plugin for plugin in plugins for item in plugin.registry._declarations
-        }
+        self.owners = owners_of(plugins)
         self._canonical: dict[str, str] = {}
         self._converters: dict[str, list[Converter[Any, Any]]] = {}
         self._emitters: dict[str, list[Emitter]] = {}
@@ -88,6 +86,18 @@ class Catalog:
                 "Remove one of the plugins, or give exactly one side override=True.",
             )
         return winners[0] if winners else None
+
+
+def owners_of(plugins: Sequence[Plugin]) -> dict[Declaration, Plugin]:
+    """A plugin that imports another's converter, to call it, does not register it again."""
+    owners: dict[Declaration, Plugin] = {}
+    for plugin in plugins:
+        package = getattr(plugin.source, "__name__", "").partition(".")[0]
+        for item in plugin.registry._declarations:
+            module = getattr(getattr(item, "function", None), "__module__", None) or ""
+            if item not in owners or module.partition(".")[0] == package:
+                owners[item] = plugin
+    return owners
 
 
 def highest_served(plugins: Sequence[Plugin]) -> int:

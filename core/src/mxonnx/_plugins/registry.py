@@ -23,10 +23,10 @@ class Registry:
         self._targets = range(0)
 
     def add(self, *items: Declaration | ModuleType | Iterable[Declaration]) -> None:
-        """Register declarations, lists of them, or all of either that a module defines."""
+        """Register declarations, lists of them, or all of either that a module holds."""
         for item in items:
             if isinstance(item, ModuleType):
-                self.add(*(value for value in vars(item).values() if _defined_in(value, item)))
+                self.add(*filter(_is_declaration, vars(item).values()))
             elif isinstance(item, _KINDS):
                 self._declarations[item] = None
             elif isinstance(item, Iterable) and not isinstance(item, str):
@@ -59,9 +59,7 @@ class Plugin:
         return self.distribution or self.name
 
 
-def _defined_in(value: object, module: ModuleType) -> bool:
-    if isinstance(value, Converter | Emitter):
-        return getattr(value.function, "__module__", None) == module.__name__
+def _is_declaration(value: object) -> bool:
     if isinstance(value, list | tuple):
         return bool(value) and all(isinstance(item, _KINDS) for item in value)
-    return isinstance(value, TrainingOperator)
+    return isinstance(value, _KINDS)
