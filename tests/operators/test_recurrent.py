@@ -34,13 +34,13 @@ def gluon_layer(kind, *, layout="TNC", **options):
 def unrolled(cell):
     def cells(data, *weights):
         cell.reset()
-        output, states = cell.unroll(3, data, layout="NTC", merge_outputs=True)
+        output, states = cell.unroll(3, data, layout="TNC", merge_outputs=True)
         return [output, *states]
 
     symbol = cells(mx.sym.var("data"))[0]
-    shapes = zip(symbol.list_arguments(), symbol.infer_shape(data=(2, 3, 4))[0], strict=True)
+    shapes = zip(symbol.list_arguments(), symbol.infer_shape(data=(3, 2, 4))[0], strict=True)
     weights = {name: weight(*shape, low=-0.5, high=0.5) for name, shape in shapes if name != "data"}
-    return graph(cells, data=floats(N, 3, 4), **weights)
+    return graph(cells, data=floats(3, N, 4), **weights)
 
 
 CASES = [
