@@ -29,6 +29,7 @@ def lstm(x, w):
         (lambda d, w: sym.split(d, 12, name="x"), [f"x{i}" for i in range(12)]),
         (lambda d, w: sym.split(d, 12, name="x")[3], ["x3"]),
         (lambda d, w: sym.split(d, 1, name="x"), ["x0"]),
+        (lambda d, w: [sym.topk(d, ret_typ="value", name="x"), sym.topk(d, name="y")], ["x0", "y"]),
         (lstm, ["x", "x1", "x2"]),
     ],
 )

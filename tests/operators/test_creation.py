@@ -20,6 +20,7 @@ CASES = [
     graph(lambda x: x + mx.sym.ones((0, 0)), x=floats(N, T)),
     graph(lambda x: mx.sym.full((-1, 3), 2) + x, x=floats(N, 3)).using(numpy_shapes=True),
     case("zeros_like", floats(N, 3, dtype="float16")),
+    *[case(name, floats(N, 3), dtype="int64") for name in ("zeros_like", "ones_like")],
     case("ones_like", integers(N, T, dtype="int8")),
     case("_arange", start=5),
     *(case("_arange", start=1.5, stop=19, step=2.6, repeat=2, dtype=dtype) for dtype in DTYPES),

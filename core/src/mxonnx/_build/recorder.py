@@ -132,6 +132,8 @@ class Recorder:
     ) -> list[Value]:
         """Add an operator as converters spell it. The target's emitter respells it."""
         inputs = self._inputs(op_type, operands)
+        if op_type in ("MaxPool", "AveragePool") and inputs[0] is not None:
+            inputs[0] = self._kept_apart(inputs[0])
         attrs = {name: value for name, value in attrs.items() if value is not None}
         write = Write(count, functools.partial(self._write_operands, op_type, count))
         emitted = (self._find_emitter(op_type) or _as_spelt)(write, *inputs, **attrs)
@@ -163,6 +165,20 @@ class Recorder:
             operation.outputs.append(result)
         self.graph.operations.append(operation)
         return list(operation.outputs)
+
+    def _kept_apart(self, value: Value) -> Value:
+        """ONNX Runtime 1.20 merges a Pad of zeros into the next pooling, where they do not count.
+
+        It leaves a Pad of negative zeros alone.
+        """
+        pad = value._operation
+        if pad is None or not _made_by(value, "Pad") or value.dtype.kind != "f":
+            return value
+        data, amounts, fill = (*pad.inputs, None)[:3]
+        is_zero = fill is None or (fill.constant is not None and not fill.constant.any())
+        if is_zero and all(mode.s == b"constant" for mode in pad.attributes):
+            return self.apply("Pad", [data, amounts, -0.0], {}, 1)[0]
+        return value
 
     def _inputs(self, op_type: str, operands: Sequence[Operand | None]) -> list[Value | None]:
         """Python's numbers take the dtype of the input that the schema ties them to."""

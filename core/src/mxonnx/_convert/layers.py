@@ -8,7 +8,7 @@ from typing import Any
 
 from mxonnx._errors import Problem, Refusal
 from mxonnx._plugins.catalog import Catalog
-from mxonnx._plugins.declarations import Converter
+from mxonnx._plugins.declarations import Converter, OutputNames
 from mxonnx._plugins.signature import Slot
 from mxonnx.formats import Entry, Graph, Node
 
@@ -78,6 +78,13 @@ class Layers:
 
     def operator(self, index: int) -> str:
         return self.catalog.operator_of(self.nodes[index])
+
+    def declared_outputs(self, index: int) -> OutputNames:
+        if (converter := self.converters.get(index)) is None:
+            return ()
+        if callable(converter.outputs):
+            return converter.outputs(converter._signature.parse(self.nodes[index].attrs)[0])
+        return converter.outputs
 
     def all_sources(self, index: int) -> list[int]:
         return [entry.node for entry in self.nodes[index].inputs]

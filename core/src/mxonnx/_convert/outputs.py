@@ -28,8 +28,7 @@ def choose_heads(layers: Layers, wanted: Sequence[str] | None) -> list[Head]:
 
 def output_name(layers: Layers, index: int, output: int, count: int) -> str:
     """MXNet's `x_output` is `x`, `x_output3` is `x3`, and a named second output is `x1`."""
-    converter = layers.converters.get(index)
-    declared = converter.outputs if converter else ()
+    declared = layers.declared_outputs(index)
     is_numbered = output > 0 or declared == "numbered" or (count > 1 and not declared)
     return f"{layers.nodes[index].name or 'output'}{output if is_numbered else ''}"
 
@@ -61,9 +60,8 @@ def _matches(layers: Layers, wanted: str) -> list[Head]:
     for index, node in enumerate(layers.nodes):
         if node.is_variable or not wanted.startswith(f"{node.name}_"):
             continue
-        suffix, converter = wanted[len(node.name) + 1 :], layers.converters.get(index)
-        declared = converter.outputs if converter and converter.outputs != "numbered" else ()
-        if suffix in declared:
+        suffix, declared = wanted[len(node.name) + 1 :], layers.declared_outputs(index)
+        if declared != "numbered" and suffix in declared:
             found.append(Head(index, list(declared).index(suffix)))
         elif numbered := re.fullmatch(r"out(?:put([0-9]{0,9}))?", suffix):
             found.append(Head(index, int(numbered[1] or 0)))

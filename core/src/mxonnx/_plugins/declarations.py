@@ -16,6 +16,7 @@ _R = TypeVar("_R")
 
 LOWEST_OPSET = 12
 
+OutputNames: TypeAlias = Sequence[str] | Literal["numbered"]
 Assemble: TypeAlias = Callable[[Mapping[str, Tensor], str, Mapping[str, Any]], Tensor | None]
 
 
@@ -29,7 +30,7 @@ class Converter(Generic[_P, _R]):
     opset: int
     override: bool
     ignores: tuple[str, ...]
-    outputs: Sequence[str] | Literal["numbered"]
+    outputs: OutputNames | Callable[[Mapping[str, Any]], OutputNames]
     loss: bool
     assemble: Assemble | None
     limits: str
@@ -75,7 +76,7 @@ def converter(
     opset: int = LOWEST_OPSET,
     override: bool = False,
     ignores: Sequence[str] = (),
-    outputs: Sequence[str] | Literal["numbered"] = (),
+    outputs: OutputNames | Callable[[Mapping[str, Any]], OutputNames] = (),
     loss: bool = False,
     assemble: Assemble | None = None,
     limits: str = "",
@@ -89,7 +90,7 @@ def converter(
         override: win over every converter that does not say so.
         ignores: attributes that cannot change the result at inference.
         outputs: MXNet's names for the outputs, as in `("output", "state_output")`, or "numbered"
-            where even a sole output is `output0`.
+            where even a sole output is `output0`, or a function of the parsed attributes.
         loss: the operator ends a training objective, so a variable that feeds only it is a label.
         assemble: makes a weight that checkpoints store in parts, from all stored arrays, the
             weight's name and the parsed attributes. It returns None if the parts are not there.

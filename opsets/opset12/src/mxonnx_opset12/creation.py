@@ -62,12 +62,13 @@ def zeros_without_dtype(
     return zeros(b, shape=shape, dtype=DTYPES.get(dtype, _FLOAT32))
 
 
-@converter("zeros_like", "_sparse_zeros_like")
+# These two read no attributes. GluonCV passes them a dtype all the same.
+@converter("zeros_like", "_sparse_zeros_like", ignores=["dtype"])
 def zeros_like(b: Builder, data: Value) -> Value:
     return filled(b, data.shape, 0, data.dtype)
 
 
-@converter("ones_like")
+@converter("ones_like", ignores=["dtype"])
 def ones_like(b: Builder, data: Value) -> Value:
     return filled(b, data.shape, 1, data.dtype)
 

@@ -32,7 +32,12 @@ def ranked(b: Builder, data: Value, axis: int, ascending: bool, count: int = 0) 
     return b.ops(2).TopK(data, [wanted], axis=axis, largest=0 if ascending else None)
 
 
-@converter("topk", "_npx_topk", limits=_TIES_LIMIT)
+@converter(
+    "topk",
+    "_npx_topk",
+    outputs=lambda attrs: "numbered" if attrs.get("ret_typ") == "value" else (),
+    limits=_TIES_LIMIT,
+)
 def topk(
     b: Builder,
     data: Value,

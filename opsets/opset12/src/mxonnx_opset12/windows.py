@@ -92,13 +92,9 @@ def to_layout(b: Builder, value: Value, layout: str | None) -> Value:
 
 
 def padded(
-    b: Builder, data: Value, before: Sequence[Dim], after: Sequence[Dim], fill: float = -0.0
+    b: Builder, data: Value, before: Sequence[Dim], after: Sequence[Dim], fill: float = 0.0
 ) -> Value:
-    """`data` with its spatial axes padded.
-
-    The zero is negative because ONNX Runtime merges a Pad of plain zeros into the pooling that
-    follows, which changes maxima and fails where the padding is as wide as the kernel.
-    """
+    """`data` with its spatial axes padded."""
     if all(amount == 0 for amount in (*before, *after)):
         return data
     return b.op.Pad(data, [0, 0, *before, 0, 0, *after], fill)
