@@ -1,3 +1,4 @@
+import re
 import sys
 
 import numpy as np
@@ -7,6 +8,7 @@ from onnx import numpy_helper
 
 import mxonnx
 from mxonnx import ConversionError, ConversionNotice, MxonnxError, export_model, to_onnx
+from mxonnx.formats import Entry, Graph, Node
 from tests.graphs import dense, dense_params, dims, make_graph, names, noise, run, save_checkpoint
 
 pytestmark = pytest.mark.filterwarnings("error::mxonnx.ConversionNotice")
@@ -189,6 +191,17 @@ def test_shapes_come_from_the_graph_and_the_weights(layers, params, assumed):
     assert [str(n.message) for n in notices] == [
         f"no shape was given for the input 'data': assumed {assumed}"
     ]
+
+
+@pytest.mark.parametrize(
+    ("operator", "assumed"),
+    [("relu", "[data_dim0, data_dim1, data_dim2]"), ("squeeze", "[32, 1, 5]")],
+)
+def test_a_shape_tag_gives_the_rank_and_only_the_sizes_that_are_needed(operator, assumed):
+    data = Node("null", "data", attrs={"__shape__": "(32, 1, 5)", "__dtype__": "4"})
+    graph = Graph((data, Node(operator, "x", (Entry(0, 0),))), (Entry(1, 0),))
+    with pytest.warns(ConversionNotice, match=re.escape(f"int32{assumed}")):
+        to_onnx(graph)
 
 
 def test_a_size_that_nothing_settles_is_refused():

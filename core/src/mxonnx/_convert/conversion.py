@@ -54,7 +54,7 @@ def trace(plan: Plan, advance: Callable[[], object] = lambda: None) -> Trace:
             if not attempt.traversal.problems:
                 return attempt
             first_failure = first_failure or attempt
-            guesses.retry_as_vectors()
+            guesses.retry_after_failure()
             return first_failure
 
 

@@ -38,6 +38,8 @@ class Guesses:
         self._inputs = inputs
         self.shapeless = [name for name, spec in inputs.items() if spec.shape is None]
         self._ranks = {n: _FIRST_RANK for n in self.shapeless if inputs[n].tagged_shape is None}
+        # A tag is the shape used in training. It gives the rank, and the sizes only as a last resort.
+        self._free_tagged_axes: int | None = None
         self._tried = {(name, _FIRST_RANK) for name in self._ranks}
         self._confirmed: set[str] = set()
         self._dtypes: dict[str, DType] = {}
@@ -57,7 +59,10 @@ class Guesses:
 
     def shape(self, name: str) -> Shape:
         spec = self._inputs[name]
-        dims = spec.shape if spec.shape is not None else spec.tagged_shape
+        dims = spec.shape
+        if dims is None and (tag := spec.tagged_shape) is not None:
+            free = len(tag[: self._free_tagged_axes])
+            dims = (None,) * free + tag[free:]
         shape: list[Dim] = []
         for axis, dim in enumerate((None,) * self._ranks[name] if dims is None else dims):
             if dim is None:
@@ -124,8 +129,12 @@ class Guesses:
         self._confirmed.clear()
         raise Restart
 
-    def retry_as_vectors(self) -> None:
-        """After a failure: lists of ids and lengths are vectors, and nothing says so."""
+    def retry_after_failure(self) -> None:
+        """Fix the tagged sizes, the batch last. Then try vectors, as ids and lengths are."""
+        if len(self._ranks) < len(self.shapeless) and self._free_tagged_axes != 0:
+            self._free_tagged_axes = 1 if self._free_tagged_axes is None else 0
+            self._bound.clear()
+            raise Restart
         untried = [name for name in self._ranks if (name, 1) not in self._tried]
         if untried:
             self._tried.update((name, 1) for name in untried)
