@@ -15,7 +15,7 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    needs_mxnet = collection_path.name in ("operators", "properties")
+    needs_mxnet = collection_path.name in ("operators", "properties", "importing")
     needs_mxnet |= collection_path.stem.endswith("_mxnet")
     return True if needs_mxnet and config.getoption("--without-mxnet") else None
 

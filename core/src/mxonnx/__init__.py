@@ -1,6 +1,6 @@
 """The converter between Apache MXNet and ONNX.
 
-Public: the names here, and the modules `plugin`, `formats` and `testing`.
+Public: the names here, and the modules `plugin`, `cli`, `formats` and `testing`.
 """
 
 from __future__ import annotations
@@ -13,7 +13,9 @@ from mxonnx._version import __version__
 
 if TYPE_CHECKING:
     from mxonnx._api import export_model, get_operator_support, to_onnx
+    from mxonnx._importing import get_model_metadata, import_model, import_to_gluon
     from mxonnx._mxnet import load_mxnet
+    from mxonnx._plugins.hooks import hookimpl
 
 __all__ = [
     "ConversionError",
@@ -21,7 +23,11 @@ __all__ = [
     "MxonnxError",
     "__version__",
     "export_model",
+    "get_model_metadata",
     "get_operator_support",
+    "hookimpl",
+    "import_model",
+    "import_to_gluon",
     "load_mxnet",
     "to_onnx",
 ]
@@ -30,6 +36,10 @@ __all__ = [
 _LAZY = {
     "export_model": "mxonnx._api",
     "get_operator_support": "mxonnx._api",
+    "get_model_metadata": "mxonnx._importing",
+    "hookimpl": "mxonnx._plugins.hooks",
+    "import_model": "mxonnx._importing",
+    "import_to_gluon": "mxonnx._importing",
     "load_mxnet": "mxonnx._mxnet",
     "to_onnx": "mxonnx._api",
 }

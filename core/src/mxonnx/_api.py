@@ -110,9 +110,7 @@ def plan_export(
     layers = Layers(_sources.load_graph(model), catalog)
     weights = _sources.load_weights({} if params is None else params)
     plan = make_plan(layers, weights, request, [outputs] if isinstance(outputs, str) else outputs)
-    plan.notices.extend(
-        f"the plugin {p} failed to load: {p.error}" for p in catalog.plugins if p.error
-    )
+    plan.notices.extend(plugin.failure for plugin in catalog.plugins if plugin.error)
     return plan
 
 

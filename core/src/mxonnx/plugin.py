@@ -4,9 +4,11 @@ from mxonnx._build.builder import Builder
 from mxonnx._build.dtypes import DType
 from mxonnx._build.recorder import Write
 from mxonnx._build.size import Dim, Shape, Size, ceil_div, size_max, size_min, size_product
+from mxonnx._build.size import symbol as free_size
 from mxonnx._build.value import Value
-from mxonnx._errors import Refusal
+from mxonnx._errors import Problem, Refusal
 from mxonnx._plugins.declarations import Converter, TrainingOperator, converter, emitter
+from mxonnx._plugins.discovery import call_plugins
 from mxonnx._plugins.hooks import hookimpl
 from mxonnx._plugins.registry import Registry
 from mxonnx._plugins.signature import Label, Weight
@@ -17,6 +19,7 @@ __all__ = [
     "DType",
     "Dim",
     "Label",
+    "Problem",
     "Refusal",
     "Registry",
     "Shape",
@@ -25,9 +28,11 @@ __all__ = [
     "Value",
     "Weight",
     "Write",
+    "call_plugins",
     "ceil_div",
     "converter",
     "emitter",
+    "free_size",
     "hookimpl",
     "size_max",
     "size_min",

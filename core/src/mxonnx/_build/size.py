@@ -111,7 +111,7 @@ Shape: TypeAlias = tuple[Dim, ...]
 
 
 def symbol(name: str) -> Size:
-    """A free dimension of a graph input."""
+    """The free dimension of a graph input that has this name."""
     return Size({(Atom(name, "symbol", 1, math.inf, frozenset([name])),): 1})
 
 

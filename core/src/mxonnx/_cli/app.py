@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 import signal
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
 from mxonnx._cli.export import export
+from mxonnx._cli.group import PluggableGroup
+from mxonnx._cli.options import plugin_option
 from mxonnx._cli.plugins import plugins
 from mxonnx._cli.terminal import say
 from mxonnx._errors import MxonnxError
@@ -17,9 +21,14 @@ from mxonnx._version import __version__
 _BAD_INPUT = 2
 
 
-@click.group(commands=[export, plugins], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=PluggableGroup,
+    commands=[export, plugins],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@plugin_option
 @click.version_option(__version__, prog_name="mxonnx")
-def app() -> None:
+def app(plugins: Sequence[Path]) -> None:
     """Convert Apache MXNet models to ONNX, with no MXNet installed."""
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import click
@@ -78,4 +79,17 @@ outputs_option = click.option(
 
 opset_option = click.option(
     "--opset", type=int, metavar="N", help="The ONNX opset, 12 to 28.  [default: 18]"
+)
+
+plugin_option = click.option(
+    "--plugin",
+    "plugins",
+    type=Path,
+    multiple=True,
+    metavar="FILE.py",
+    callback=lambda context, option, paths: (
+        *(context.parent.params.get("plugins", ()) if context.parent else ()),
+        *paths,
+    ),
+    help="A Python file with converters or commands.",
 )

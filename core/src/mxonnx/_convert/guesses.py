@@ -38,7 +38,7 @@ class Guesses:
         self._inputs = inputs
         self.shapeless = [name for name, spec in inputs.items() if spec.shape is None]
         self._ranks = {n: _FIRST_RANK for n in self.shapeless if inputs[n].tagged_shape is None}
-        # A tag is the shape used in training. It gives the rank, and the sizes only as a last resort.
+        # A tag is the shape used in training. It gives the rank, and sizes only as a last resort.
         self._free_tagged_axes: int | None = None
         self._tried = {(name, _FIRST_RANK) for name in self._ranks}
         self._confirmed: set[str] = set()

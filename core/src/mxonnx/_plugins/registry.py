@@ -55,6 +55,10 @@ class Plugin:
     source: object = None
     registry: Registry = field(default_factory=Registry)
 
+    @property
+    def failure(self) -> str:
+        return f"the plugin {self} failed to load: {self.error}"
+
     def __str__(self) -> str:
         return self.distribution or self.name
 

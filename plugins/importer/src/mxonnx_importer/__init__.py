@@ -1,0 +1,24 @@
+"""Imports ONNX models into MXNet. Users call it as `mxonnx.import_model` and `mxonnx import`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mxonnx import hookimpl
+
+if TYPE_CHECKING:
+    import click
+
+    from mxonnx_importer.plugin import ImportRegistry
+
+
+@hookimpl
+def mxonnx_register_importers(registry: ImportRegistry) -> None:
+    registry.add_package("mxonnx_importer._operators")
+
+
+@hookimpl
+def mxonnx_commands() -> list[click.Command]:
+    from mxonnx_importer._command import import_
+
+    return [import_]

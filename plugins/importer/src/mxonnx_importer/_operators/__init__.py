@@ -1,0 +1,1 @@
+"""ONNX's operators in MXNet, one module per family."""

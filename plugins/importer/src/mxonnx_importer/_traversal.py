@@ -1,0 +1,330 @@
+"""Takes ONNX nodes through the converters: folds constants and inlines functions on the way."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import onnx
+from onnx import AttributeProto, helper
+
+from mxonnx.plugin import Problem, Refusal
+from mxonnx_importer import _folding, _schemas
+from mxonnx_importer._builder import SymbolBuilder
+from mxonnx_importer._dtypes import Array, dtype_of
+from mxonnx_importer._loading import read_array
+from mxonnx_importer._registry import Converters, ImportConverter
+from mxonnx_importer._value import Tensor
+
+Item: TypeAlias = Tensor | list[Tensor] | None
+Body: TypeAlias = Callable[..., list[Any]]
+
+MAX_NESTING = 32
+MAX_NODES = 2_000_000
+_RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
+_GRAPHS = (AttributeProto.GRAPH, AttributeProto.GRAPHS)
+
+
+class _Failed(Exception):  # noqa: N818
+    """Something inside a function or a subgraph was refused. `problems` has the cause."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    values: ChainMap[str, Item]
+    opsets: Mapping[str, int]
+    attributes: Mapping[str, AttributeProto]
+    prefix: str = ""
+    depth: int = 0
+
+
+def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {_domain(entry.domain): entry.version for entry in imports}
+
+
+class Traversal:
+    def __init__(self, model: onnx.ModelProto, converters: Converters) -> None:
+        self.builder = SymbolBuilder()
+        self.problems: list[Problem] = []
+        self._converters = converters
+        self._functions = {_call_key(f.domain, f.name, f): f for f in model.functions}
+        self._visited = 0
+
+    def initializers(self, graph: onnx.GraphProto) -> dict[str, Item]:
+        """Float tensors are weights. Scalars and integers are constants, which can be folded."""
+        found: dict[str, Item] = {}
+        arrays = {proto.name: read_array(proto) for proto in graph.initializer}
+        arrays.update({proto.values.name: read_array(proto) for proto in graph.sparse_initializer})
+        for name, array in arrays.items():
+            if array.ndim and array.size and array.dtype.kind not in "biuO":
+                found[name] = self.builder._stored(array, name, is_trained=True, is_original=True)
+            else:
+                found[name] = self.builder.constant(array, name=name)
+        return found
+
+    def run(self, nodes: Sequence[onnx.NodeProto], wanted: Sequence[str], scope: Scope) -> bool:
+        """Whether all of `wanted` is now in the scope."""
+        failed: set[str] = set()
+        for node in _live(nodes, wanted):
+            self._visited += 1
+            name = scope.prefix + (node.name or next(filter(None, node.output), node.op_type))
+            try:
+                if scope.depth > MAX_NESTING or self._visited > MAX_NODES:
+                    raise Refusal("the model's functions and loops nest or repeat beyond the limit")
+                if failed.isdisjoint(_reads(node)):
+                    self._run_node(_with_attributes(node, scope.attributes), name, scope)
+                    continue
+                self._route(node, scope)  # so that every unsupported operator is listed
+            except Refusal as refusal:
+                self.problems.append(Problem(name, node.op_type, refusal.cause, refusal.remedy))
+                if scope.depth:
+                    return False
+            except _Failed:
+                if scope.depth:
+                    return False
+            failed.update(filter(None, node.output))
+        for name in wanted:
+            if not failed and name not in scope.values:
+                self.problems.append(Problem(name, "output", "no node makes it"))
+        return all(name in scope.values and name not in failed for name in wanted)
+
+    def _run_node(self, node: onnx.NodeProto, name: str, scope: Scope) -> None:
+        if missing := [read for read in node.input if read and read not in scope.values]:
+            raise Refusal(f"it reads {missing[0]!r}, which no earlier node makes")
+        inputs = [scope.values[read] if read else None for read in node.input]
+        results = self._results(node, name, inputs, scope)
+        if any(node.output[len(results) :]):
+            raise Refusal(f"MXNet gives only {len(results)} of its {len(node.output)} outputs")
+        tensors = [item for item in inputs if isinstance(item, Tensor)]
+        can_evaluate = _is_pure(node, inputs) and all(map(_is_knowable, tensors))
+
+        @functools.cache
+        def evaluated() -> list[Array]:
+            read = self.builder.require_constant
+            arrays = [read(item) if isinstance(item, Tensor) else None for item in inputs]
+            has_sizes = any(array is not None and array.dtype == object for array in arrays)
+            evaluate = _folding.evaluate_on_sizes if has_sizes else _folding.evaluate
+            return evaluate(node, arrays, scope.opsets)
+
+        for position, (output, result) in enumerate(zip(node.output, results, strict=False)):
+            if isinstance(result, Tensor) and not _is_knowable(result):
+                later = functools.partial(lambda at: evaluated()[at], position)
+                result = replace(result, _evaluate=later if can_evaluate else None, _name=output)
+            scope.values[output] = result
+
+    def _results(
+        self, node: onnx.NodeProto, name: str, inputs: list[Item], scope: Scope
+    ) -> Sequence[Item]:
+        domain = _domain(node.domain)
+        schema = _schemas.find_schema(domain, node.op_type, scope.opsets.get(domain, 1))
+        tensors = [item for item in inputs if not isinstance(item, list)]
+        types = []
+        is_on_tensors = 0 < len(tensors) == len(inputs) and "Optional" not in node.op_type
+        if schema and is_on_tensors and not _has_graphs(node):
+            types = _schemas.infer_types(schema, node, tensors, scope.opsets)
+        self.builder._name = name
+        given = [tensor for tensor in tensors if tensor is not None]
+        can_fold = bool(types) and _is_pure(node, inputs)
+        if can_fold and all(tensor.constant is not None for tensor in given):
+            with contextlib.suppress(Refusal):
+                return self._fold(node, tensors, types, scope)
+        try:
+            route = self._route(node, scope)
+            if isinstance(route, ImportConverter):
+                return self._convert(route, node, name, inputs, scope)
+            function = route or _schemas.function_of(schema, node, tensors, scope.opsets[domain])
+            return self._inline(function, node, name, inputs, scope)
+        except Refusal:
+            if can_fold and all(t.constant is not None or t.weight is not None for t in given):
+                with contextlib.suppress(Refusal):
+                    return self._fold(node, tensors, types, scope)
+            raise
+
+    def _route(
+        self, node: onnx.NodeProto, scope: Scope
+    ) -> ImportConverter[Any, Any] | onnx.FunctionProto | None:
+        """A converter, the model's own function, or None for ONNX's definition."""
+        domain = _domain(node.domain)
+        opset = scope.opsets.get(domain, 1)
+        schema = _schemas.find_schema(domain, node.op_type, opset)
+        converter = self._converters.find(domain, node.op_type, opset)
+        if domain == "" and opset > onnx.defs.onnx_opset_version():
+            raise Refusal(f"onnx {onnx.__version__} does not know opset {opset}", "Upgrade onnx.")
+        if converter and not (schema and schema.since_version > converter.until):
+            return converter
+        function = self._functions.get(_call_key(node.domain, node.op_type, node))
+        if function or _schemas.has_function(schema):
+            return function
+        version = f"{domain} " * bool(domain) + f"opset {opset}"
+        raise Refusal(
+            f"no installed plugin imports this operator ({version})",
+            "MXNet may have no way to express it. If it has, add a converter (docs/import.md).",
+        )
+
+    def _fold(
+        self,
+        node: onnx.NodeProto,
+        inputs: Sequence[Tensor | None],
+        types: Sequence[onnx.TypeProto.Tensor],
+        scope: Scope,
+    ) -> list[Tensor]:
+        arrays = [None if t is None else self.builder.require_constant(t) for t in inputs]
+        room = max(_folding.MAX_FOLDED_ELEMENTS, *(a.size for a in arrays if a is not None))
+        if any(math.prod(dim.dim_value for dim in kind.shape.dim) > room for kind in types):
+            raise Refusal("its result is too large to fold")
+        has_sizes = any(array is not None and array.dtype == object for array in arrays)
+        evaluate = _folding.evaluate_on_sizes if has_sizes else _folding.evaluate
+        return [
+            self.builder.constant(array, dtype_of(kind.elem_type) if kind.elem_type else None)
+            for array, kind in zip(evaluate(node, arrays, scope.opsets), types, strict=False)
+        ]
+
+    def _convert(
+        self,
+        converter: ImportConverter[Any, Any],
+        node: onnx.NodeProto,
+        name: str,
+        inputs: list[Item],
+        scope: Scope,
+    ) -> list[Item]:
+        b = self.builder
+        arguments: list[Any] = [
+            b.require_constant(item)
+            if isinstance(item, Tensor) and position in converter._constant_positions
+            else item
+            for position, item in enumerate(inputs)
+        ]
+        while arguments and arguments[-1] is None and not node.input[len(arguments) - 1]:
+            arguments.pop()
+        attrs = {
+            attribute.name: self._attribute(attribute, name, scope) for attribute in node.attribute
+        }
+        try:
+            converter._signature.bind(b, *arguments, **attrs)
+        except TypeError as error:
+            raise Refusal(f"its inputs or attributes are not supported: {error}") from None
+        b.opset = scope.opsets.get(_domain(node.domain), 1)
+        b.output_count = max((i + 1 for i, output in enumerate(node.output) if output), default=1)
+        plugin = self._converters.owners[converter]
+        try:
+            returned = converter.function(b, *arguments, **attrs)
+        except (Refusal, _Failed):
+            raise
+        except Exception as error:
+            fault = f"raised {type(error).__name__} on {inputs}: {error}"
+            raise Refusal(f"its converter, from the plugin {plugin}, {fault}") from error
+        results = list(returned) if isinstance(returned, list | tuple) else [returned]
+        if not all(result is None or isinstance(result, Tensor | list) for result in results):
+            raise Refusal(f"its converter, from the plugin {plugin}, returned {returned!r:.80}")
+        return results
+
+    def _attribute(self, attribute: AttributeProto, name: str, scope: Scope) -> Any:
+        match attribute.type:
+            case AttributeProto.GRAPH:
+                return functools.partial(self._run_body, attribute.g, name, scope)
+            case AttributeProto.TENSOR:
+                return read_array(attribute.t)
+            case AttributeProto.SPARSE_TENSOR:
+                return read_array(attribute.sparse_tensor)
+            case AttributeProto.STRING:
+                return attribute.s.decode(errors="replace")
+            case AttributeProto.STRINGS:
+                return [text.decode(errors="replace") for text in attribute.strings]
+        return helper.get_attribute_value(attribute)
+
+    def _run_body(
+        self, graph: onnx.GraphProto, name: str, outer: Scope, *inputs: Item
+    ) -> list[Item]:
+        given = dict(zip((value.name for value in graph.input), inputs, strict=False))
+        values = outer.values.new_child({**self.initializers(graph), **given})
+        scope = replace(outer, values=values, prefix=f"{name}/", depth=outer.depth + 1)
+        return self._run_inner(graph.node, [value.name for value in graph.output], scope)
+
+    def _inline(
+        self,
+        function: onnx.FunctionProto,
+        node: onnx.NodeProto,
+        name: str,
+        inputs: list[Item],
+        outer: Scope,
+    ) -> list[Item]:
+        given: dict[str, Item] = dict.fromkeys(function.input)
+        given.update(zip(function.input, inputs, strict=False))
+        attributes = {a.name: a for a in (*function.attribute_proto, *node.attribute)}
+        opsets = {**outer.opsets, **opsets_of(function.opset_import)}
+        scope = Scope(ChainMap(given), opsets, attributes, f"{name}/", outer.depth + 1)
+        pairs = list(zip(node.output, function.output, strict=False))
+        results = iter(
+            self._run_inner(function.node, [inner for used, inner in pairs if used], scope)
+        )
+        return [next(results) if used else None for used, _ in pairs]
+
+    def _run_inner(
+        self, nodes: Sequence[onnx.NodeProto], wanted: Sequence[str], scope: Scope
+    ) -> list[Item]:
+        b = self.builder
+        outer = b._name, b.opset, b.output_count
+        if not self.run(nodes, wanted, scope):
+            raise _Failed
+        b._name, b.opset, b.output_count = outer
+        return [scope.values[name] for name in wanted]
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _call_key(domain: str, name: str, proto: object) -> tuple[str, str, str]:
+    return domain, name, getattr(proto, "overload", "")
+
+
+def _has_graphs(node: onnx.NodeProto) -> bool:
+    return any(attribute.type in _GRAPHS for attribute in node.attribute)
+
+
+def _is_pure(node: onnx.NodeProto, inputs: Sequence[Item]) -> bool:
+    """Whether ONNX's reference can compute the node from its inputs alone."""
+    is_plain = not any(isinstance(item, list) for item in inputs) and not _has_graphs(node)
+    return is_plain and _domain(node.domain) == "" and not node.op_type.startswith(_RANDOM)
+
+
+def _is_knowable(tensor: Tensor) -> bool:
+    return any(known is not None for known in (tensor.constant, tensor.weight, tensor._evaluate))
+
+
+def _reads(node: onnx.NodeProto) -> Iterator[str]:
+    yield from filter(None, node.input)
+    for attribute in node.attribute:
+        for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+            yield from (value.name for value in graph.output)
+            for inner in graph.node:
+                yield from _reads(inner)
+
+
+def _live(nodes: Sequence[onnx.NodeProto], wanted: Iterable[str]) -> list[onnx.NodeProto]:
+    needed, live = set(wanted), []
+    for node in reversed(nodes):
+        if not needed.isdisjoint(node.output):
+            needed.update(_reads(node))
+            live.append(node)
+    return live[::-1]
+
+
+def _with_attributes(node: onnx.NodeProto, given: Mapping[str, AttributeProto]) -> onnx.NodeProto:
+    """A function's node, with its references to the caller's attributes filled in."""
+    if not any(attribute.ref_attr_name for attribute in node.attribute):
+        return node
+    filled = onnx.NodeProto()
+    filled.CopyFrom(node)
+    del filled.attribute[:]
+    for attribute in node.attribute:
+        source = given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
+        if source is not None:
+            filled.attribute.append(source)
+            filled.attribute[-1].name = attribute.name
+    return filled
