@@ -1,0 +1,41 @@
+"""Softmax and its relatives. Before opset 13, they act on all dims from `axis` on, as one."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mxonnx.plugin import size_product
+from mxonnx_importer._operators.narrowing import narrow, widen
+from mxonnx_importer.plugin import SymbolBuilder, Tensor, import_converter
+
+
+def _along(
+    b: SymbolBuilder, function: Callable[..., Tensor], data: Tensor, axis: int | None
+) -> Tensor:
+    is_flattened = b.opset < 13
+    axis = b.axis((1 if is_flattened else -1) if axis is None else axis, data.rank)
+    rows = widen(b, data)
+    if is_flattened:
+        rows = b.reshape(rows, [*data.shape[:axis], size_product(data.shape[axis:])])
+    return narrow(b, b.reshape(function(rows, axis=axis), data.shape), data.dtype)
+
+
+@import_converter("Softmax")
+def softmax(b: SymbolBuilder, data: Tensor, *, axis: int | None = None) -> Tensor:
+    return _along(b, b.op.softmax, data, axis)
+
+
+@import_converter("LogSoftmax")
+def log_softmax(b: SymbolBuilder, data: Tensor, *, axis: int | None = None) -> Tensor:
+    return _along(b, b.op.log_softmax, data, axis)
+
+
+@import_converter("Hardmax")
+def hardmax(b: SymbolBuilder, data: Tensor, *, axis: int | None = None) -> Tensor:
+    def first_largest(rows: Tensor, axis: int) -> Tensor:
+        is_largest = b.elementwise("equal", rows, b.reduce("max", rows, [axis], keepdims=True))
+        marks = b.cast(is_largest, np.float32)
+        is_first = b.elementwise("equal", b.op._np_cumsum(marks, axis=axis), 1)
+        return b.cast(b.elementwise("logical_and", is_largest, is_first), rows.dtype)
+
+    return _along(b, first_largest, data, axis)
