@@ -29,7 +29,7 @@ def positions(b: SymbolBuilder, shape: Sequence[Dim], axis: int) -> Tensor:
     return along(b, b.arange(shape[axis], np.int64), axis, len(shape))
 
 
-def _check_bounds(indices: Tensor, size: Dim) -> None:
+def check_bounds(indices: Tensor, size: Dim) -> None:
     known = indices.constant
     if known is None or known.dtype == object or isinstance(size, Size):
         return
@@ -51,7 +51,7 @@ def _gather_at(b: SymbolBuilder, data: Tensor, coordinates: Sequence[Tensor]) ->
 @import_converter("Gather", limits="An index that is data and out of range wraps around.")
 def gather(b: SymbolBuilder, data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     axis = b.axis(axis, data.rank)
-    _check_bounds(indices, data.shape[axis])
+    check_bounds(indices, data.shape[axis])
     if data.weight is not None and data.rank == 2 and axis == 0 and indices.rank:
         rows, width = data.shape
         wrapped = from_front(b, indices, rows)
@@ -67,7 +67,7 @@ def gather_elements(b: SymbolBuilder, data: Tensor, indices: Tensor, *, axis: in
     axis = b.axis(axis, data.rank)
     if 0 in indices.shape:
         return empty(b, indices.shape, data)
-    _check_bounds(indices, data.shape[axis])
+    check_bounds(indices, data.shape[axis])
     coordinates = [
         indices if i == axis else positions(b, indices.shape, i) for i in range(data.rank)
     ]
@@ -94,7 +94,7 @@ def compress(
         data = b.reshape(data, [size_product(data.shape)])
     axis = b.axis(axis or 0, data.rank)
     kept = b.constant(np.flatnonzero(condition))
-    _check_bounds(kept, data.shape[axis])
+    check_bounds(kept, data.shape[axis])
     return take(b, data, kept, axis)
 
 

@@ -62,8 +62,22 @@ def _pad(
         raise Refusal(f"ONNX defines no mode {mode!r}")
     widths: list[tuple[Dim, Dim]] = [(0, 0)] * data.rank
     for axis, (before, after) in pads.items():
-        data = b.slice(data, axis, -before if before < 0 else 0, after if after < 0 else None)
         widths[axis] = 0 if before < 0 else before, 0 if after < 0 else after
+
+    def crop(tensor: Tensor) -> Tensor:
+        for axis, (before, after) in pads.items():
+            start, stop = -before if before < 0 else 0, after if after < 0 else None
+            tensor = b.slice(tensor, axis, start, stop)
+        return tensor
+
+    if mode == "constant":  # a crop may reach into the other side's border
+        return crop(_grow(b, data, widths, mode, fill))
+    return _grow(b, crop(data), widths, mode, fill)
+
+
+def _grow(
+    b: SymbolBuilder, data: Tensor, widths: Sequence[tuple[Dim, Dim]], mode: str, fill: Tensor
+) -> Tensor:
     if _fits_layer(data, widths, mode, fill):
         value = None if fill.constant is None or mode != "constant" else float(fill.constant)
         flat = [width for pair in widths for width in pair]

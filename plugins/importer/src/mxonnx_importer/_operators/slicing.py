@@ -107,6 +107,12 @@ def split_into(b: SymbolBuilder, data: Tensor, axis: int, lengths: Sequence[Dim]
     return [cut(b, data, axis, *ends) for ends in pairwise(accumulate(lengths, initial=0))]
 
 
+def unstack(b: SymbolBuilder, data: Tensor, axis: int) -> list[Tensor]:
+    count = int(data.shape[axis])
+    parts = b.op.SliceChannel(data, axis=axis, num_outputs=count, squeeze_axis=data.rank > 1)
+    return [parts.output(i).typed(with_dim(data.shape, axis)) for i in range(count)]
+
+
 @import_converter("Split", since=2)
 def split(
     b: SymbolBuilder,
