@@ -25,7 +25,7 @@ tanh = _activation("Tanh", "tanh")
 softsign = _activation("Softsign", "softsign")
 
 
-@import_converter("Relu")
+@import_converter("Relu", limits="With MKL-DNN, a float32 NaN gives 0.")
 def relu(b: SymbolBuilder, data: Tensor) -> Tensor:
     if is_integer(data.dtype):
         return b.elementwise("maximum", data, 0)
@@ -38,10 +38,9 @@ def softplus(b: SymbolBuilder, data: Tensor) -> Tensor:
 
 
 def _softplus(b: SymbolBuilder, x: Tensor) -> Tensor:
-    if x.dtype == np.float32:
-        return b.op.Activation(x, act_type="softrelu")
-    # Past 20, softrelu returns its input, which is exact only in float32.
-    return b.where(x > 0, x, 0) + b.op.log1p(b.op.exp(b.where(x > 0, -x, x)))
+    # MKL-DNN's softrelu is 1% off at -10, and negative at -20.
+    is_positive = x > 0
+    return b.where(is_positive, x, 0) + b.op.log1p(b.op.exp(b.where(is_positive, -x, x)))
 
 
 @import_converter("Mish")

@@ -22,10 +22,6 @@ def cast(
 def cast_like(
     b: SymbolBuilder, data: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up"
 ) -> Tensor:
-    if data.constant is not None and data.constant.dtype != object and like.dtype.kind in "fib":
-        is_native = like.dtype.isbuiltin == 1 and data.dtype.isbuiltin == 1
-        if is_native:
-            return b.constant(data.constant, like.dtype)
     return _converted(b, data, like.dtype, bool(saturate), round_mode)
 
 

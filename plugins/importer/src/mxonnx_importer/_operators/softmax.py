@@ -27,7 +27,19 @@ def softmax(b: SymbolBuilder, data: Tensor, *, axis: int | None = None) -> Tenso
 
 @import_converter("LogSoftmax")
 def log_softmax(b: SymbolBuilder, data: Tensor, *, axis: int | None = None) -> Tensor:
-    return _along(b, b.op.log_softmax, data, axis)
+    def in_float64(rows: Tensor, axis: int) -> Tensor:
+        # In float32, MKL-DNN gives a near-certain class a positive logarithm.
+        return b.op.log_softmax(b.cast(rows, np.float64), axis=axis)
+
+    def by_log1p(rows: Tensor, axis: int) -> Tensor:
+        # Keeps the largest term's 1 out of the sum, where it would swallow the small ones.
+        shifted = rows - b.op.BlockGrad(b.reduce("max", rows, [axis], keepdims=True))
+        ones = b.cast(b.elementwise("equal", shifted, 0), rows.dtype)
+        rest = b.reduce("sum", b.op.exp(shifted) - ones, [axis], keepdims=True)
+        ties = b.reduce("sum", ones, [axis], keepdims=True) - 1
+        return shifted - b.op.log1p(rest + ties)
+
+    return _along(b, by_log1p if data.dtype == np.float64 else in_float64, data, axis)
 
 
 @import_converter("Hardmax")
