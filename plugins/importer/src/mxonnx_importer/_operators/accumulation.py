@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from mxonnx.plugin import DType
+from mxonnx_importer._operators.narrowing import is_integer
 from mxonnx_importer.plugin import SymbolBuilder, Tensor, held_as
-
-
-def is_integer(dtype: DType) -> bool:
-    return dtype.name.startswith(("int", "uint"))
 
 
 def widened(b: SymbolBuilder, tensor: Tensor) -> Tensor:
@@ -16,8 +12,3 @@ def widened(b: SymbolBuilder, tensor: Tensor) -> Tensor:
     if held.itemsize < 4:
         return b.cast(tensor, np.int32 if is_integer(held) else np.float32)
     return tensor if held == tensor.dtype else tensor.typed(dtype=held)
-
-
-def narrowed(b: SymbolBuilder, tensor: Tensor, dtype: DType) -> Tensor:
-    """A result back in ONNX's dtype, rounded or wrapped to it."""
-    return b.cast(tensor, dtype)

@@ -4,7 +4,8 @@ import math
 import operator
 from collections.abc import Callable
 
-from mxonnx_importer._operators.accumulation import narrowed, widened
+from mxonnx_importer._operators.accumulation import widened
+from mxonnx_importer._operators.narrowing import narrow
 from mxonnx_importer._operators.reductions import finite_or_zero
 from mxonnx_importer.plugin import Constant, SymbolBuilder, Tensor, import_converter
 
@@ -41,7 +42,7 @@ def _running(
         return data
     result = b.op.reverse(widened(b, data), axis=axis) if reverse else widened(b, data)
     result = scan(result if first is None else _delayed(b, result, axis, 1, first), axis)
-    return narrowed(b, b.op.reverse(result, axis=axis) if reverse else result, data.dtype)
+    return narrow(b, b.op.reverse(result, axis=axis) if reverse else result, data.dtype)
 
 
 @import_converter("CumSum")

@@ -1,16 +1,15 @@
 """Matrix products."""
 
-import numpy as np
-
 from mxonnx.plugin import Refusal, size_product
-from mxonnx_importer._operators.accumulation import is_integer, narrowed, widened
+from mxonnx_importer._operators.accumulation import widened
+from mxonnx_importer._operators.narrowing import is_integer, narrow
 from mxonnx_importer.plugin import SymbolBuilder, Tensor, import_converter
 
 
 def swap_last_axes(b: SymbolBuilder, tensor: Tensor) -> Tensor:
     """A weight is stored that way, so that no node has to transpose it."""
     if tensor.weight is not None or tensor.constant is not None:
-        return b.derive(tensor, lambda array: np.ascontiguousarray(array.swapaxes(-1, -2)))
+        return b.derive(tensor, lambda array: array.swapaxes(-1, -2).copy())
     return b.transpose(tensor, [*range(tensor.rank - 2), -1, -2])
 
 
@@ -69,7 +68,7 @@ def _check_depth(left: Tensor, right: Tensor, depth: object) -> None:
 
 @import_converter("MatMul")
 def matmul(b: SymbolBuilder, left: Tensor, right: Tensor) -> Tensor:
-    return narrowed(b, product(b, left, right), left.dtype)
+    return narrow(b, product(b, left, right), left.dtype)
 
 
 @import_converter("Gemm", until=29, limits="For integers, alpha and beta must be whole numbers.")
@@ -92,6 +91,11 @@ def gemm(
         bias = widened(b, bias) * beta if beta else None
     weight = weight if transB else swap_last_axes(b, weight)
     if alpha == 1:
-        return narrowed(b, linear(b, data, weight, bias), data.dtype)
+        return narrow(b, linear(b, data, weight, bias), data.dtype)
     scaled = linear(b, data, weight) * alpha
-    return narrowed(b, scaled if bias is None else scaled + widened(b, bias), data.dtype)
+    return narrow(b, scaled if bias is None else scaled + widened(b, bias), data.dtype)
+
+
+@import_converter("Det")
+def det(b: SymbolBuilder, data: Tensor) -> Tensor:
+    return narrow(b, b.op._linalg_det(widened(b, data)).typed(data.shape[:-2]), data.dtype)

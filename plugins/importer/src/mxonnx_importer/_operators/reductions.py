@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mxonnx.plugin import Refusal, size_product
-from mxonnx_importer._operators.accumulation import is_integer, narrowed, widened
+from mxonnx.plugin import Refusal
+from mxonnx_importer._operators.accumulation import widened
+from mxonnx_importer._operators.narrowing import is_integer, narrow
 from mxonnx_importer.plugin import (
     Constant,
     ImportConverter,
@@ -36,8 +37,10 @@ def _plain(op: str) -> Reduction:
 def _mean(b: SymbolBuilder, data: Tensor, axes: Sequence[int], keep: bool) -> Tensor:
     if not is_integer(data.dtype):
         return reduce(b, "mean", data, axes, keep)
-    count = b.constant(size_product([data.shape[axis] for axis in axes]), np.int64)
-    return reduce(b, "sum", b.cast(data, np.int64), axes, keep) / count
+    mean = reduce(b, "sum", b.cast(data, np.int64), axes, keep)
+    for axis in axes:  # truncating after each gives the same as truncating once
+        mean = mean / b.constant(data.shape[axis], np.int64)
+    return mean
 
 
 def _l1(b: SymbolBuilder, data: Tensor, axes: Sequence[int], keep: bool) -> Tensor:
@@ -107,7 +110,7 @@ def _reduction(op_type: str, compute: Reduction, identity: float) -> ImportConve
         result = compute(b, widened(b, data), chosen, bool(keepdims))
         if data.dtype.kind == "b":
             return result.typed(dtype=bool)
-        return narrowed(b, result, data.dtype)
+        return narrow(b, result, data.dtype)
 
     return convert
 
