@@ -46,7 +46,8 @@ test_matches_onnx_runtime = differential(
         ),
         case(
             11,
-            """a = SplitToSequence<axis=1>(x, two) b = SequenceErase(a, one) c = SequenceInsert(b, x, one)
+            """a = SplitToSequence<axis=1>(x, two) b = SequenceErase(a, one)
+            c = SequenceInsert(b, x, one)
             y = ConcatFromSequence<axis=1>(c) z = SequenceAt(a, one) n = SequenceLength(c)""",
             "y z n",
             x=floats(N, 5),
@@ -55,12 +56,14 @@ test_matches_onnx_runtime = differential(
         ),
         case(
             11,
-            "a = SplitToSequence<axis=1, keepdims=0>(x) y = ConcatFromSequence<axis=-1, new_axis=1>(a)",
+            "a = SplitToSequence<axis=1, keepdims=0>(x) "
+            "y = ConcatFromSequence<axis=-1, new_axis=1>(a)",
             x=floats(N, 3, T),
         ),
         case(
             17,
-            """a = SequenceConstruct(x, x) y0 = SequenceMap<body = f (float[] p, float[] q) => (float[] r)
+            """a = SequenceConstruct(x, x)
+            y0 = SequenceMap<body = f (float[] p, float[] q) => (float[] r)
             { r = Mul(p, q) }>(a, x) y = ConcatFromSequence<axis=0>(y0)""",
             x=floats(N),
         ),

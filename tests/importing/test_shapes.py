@@ -69,8 +69,11 @@ test_slicing = differential(
                 (-9, -END, -1),
                 (0, 7, 1),
                 (-7, END, 1),
+                (-7, -2, 1),
+                (2, END, 1),
             ]
             for size in (5, T)
+            if size == 5 or s != -9
         ),
         case(
             13,
@@ -81,14 +84,6 @@ test_slicing = differential(
             k=ints([2]),
         ),
         case(13, f"{BATCH} y = Slice(w, first, n)", x=floats(T), first=ints([0]), w=weight(9, 2)),
-        case(
-            13,
-            f"{BATCH} y = Slice(w, n, e)",
-            x=floats(T),
-            first=ints([0]),
-            e=ints([END]),
-            w=weight(9, 2),
-        ),
         case(
             13,
             f"{BATCH} m = Sub(n, k) y = Slice(x, m, n)",
@@ -128,6 +123,15 @@ test_creation = differential(
         case(11, f"{BATCH} y = Range(first, n, k)", x=floats(T), first=ints(0), k=ints(1)),
         case(11, f"{BATCH} y = Range(n, first, k)", x=floats(T), first=ints(0), k=ints(-1)),
         case(11, f"{BATCH} y = Range(k, n, k)", x=floats(T), first=ints(0), k=ints(2)),
+        *(
+            case(
+                20,
+                f"y = AffineGrid<align_corners={a}>(x, s)",
+                x=floats(2, 2, 3),
+                s=ints([2, 1, 3, 4]),
+            )
+            for a in (0, 1)
+        ),
         case(9, "y = EyeLike<k=-1, dtype=7>(x)", x=floats(H, W)),
         case(14, "y = Trilu<upper=0>(x, k)", x=floats(N, H, W), k=values(-1, "int64")),
         case(

@@ -1,12 +1,15 @@
 """Operators that make a tensor from sizes and positions."""
 
+import contextlib
 import math
 
 import numpy as np
 
-from mxonnx.plugin import Dim, Refusal, ceil_div, size_max
+from mxonnx.plugin import Dim, Refusal, Size, ceil_div, size_max
 from mxonnx_importer._operators.gathering import positions, size_tensor
-from mxonnx_importer._operators.shapes import dims_in, insert_axis
+from mxonnx_importer._operators.narrowing import narrow, widen
+from mxonnx_importer._operators.shapes import along, dims_in, insert_axis
+from mxonnx_importer._operators.slicing import cut, take
 from mxonnx_importer.plugin import (
     Array,
     Constant,
@@ -45,6 +48,9 @@ def range_(
     count = size_max(ceil_div(distance, abs(stride)), 0)
     if count == 0:
         return b.constant([], dtype)
+    if isinstance(begin, int) and isinstance(end, Size) and begin >= 0 and stride > 0:
+        with contextlib.suppress(Refusal):  # a tensor may have the size `end`, or `count`
+            return cut(b, b.arange(end, dtype), 0, begin, end, stride)
     ramp = b.arange(count, dtype)
     ramp = ramp if stride == 1 else ramp * stride
     return ramp if begin == 0 else ramp + size_tensor(b, begin, ramp)
@@ -79,3 +85,25 @@ def one_hot(
         chosen = b.where(chosen < 0, chosen + size_tensor(b, count, chosen), chosen)
     is_on = b.elementwise("equal", chosen, positions(b, [count] * chosen.rank, axis))
     return b.where(is_on, b.slice(values, 0, 1, 2), b.slice(values, 0, 0, 1))
+
+
+@import_converter("AffineGrid")
+def affine_grid(
+    b: SymbolBuilder, theta: Tensor, size: Constant, *, align_corners: int = 0
+) -> Tensor:
+    extents = dims_in(size)[2:]
+    rank, wide = len(extents), widen(b, theta)
+
+    def column(index: int) -> Tensor:
+        return b.reshape(take(b, wide, b.constant(index), 2), [theta.shape[0], *[1] * rank, rank])
+
+    grid = column(rank)
+    for axis, extent in enumerate(extents):
+        steps = b.arange(extent, wide.dtype)
+        length = b.cast(b.constant(np.array(extent, object), np.int64), wide.dtype)
+        if align_corners:
+            centers = steps * 2 / b.elementwise("maximum", length - 1, 1) - 1
+        else:
+            centers = (steps * 2 + 1) / length - 1
+        grid = grid + column(rank - 1 - axis) * along(b, centers, axis + 1, rank + 2)
+    return narrow(b, grid, theta.dtype)

@@ -15,6 +15,7 @@ from mxonnx_importer._operators.gathering import (
     positions,
     size_tensor,
 )
+from mxonnx_importer._operators.narrowing import narrow
 from mxonnx_importer._operators.shapes import along
 from mxonnx_importer._operators.slicing import take
 from mxonnx_importer.plugin import SymbolBuilder, Tensor, held_as, import_converter
@@ -22,10 +23,7 @@ from mxonnx_importer.plugin import SymbolBuilder, Tensor, held_as, import_conver
 _COMBINED_BY = {"add": "add", "mul": "mul", "max": "maximum", "min": "minimum"}
 _ON_BOOLEANS = {"add": "max", "mul": "min"}
 _INDEX_BITS = 31
-_LIMITS = (
-    "`add` and `mul` are refused for dtypes that MXNet lacks. "
-    "An index that is data and out of range wraps around."
-)
+_LIMITS = "An index that is data and out of range wraps around."
 
 
 def _writers(b: SymbolBuilder, rows: Tensor, targets: Tensor) -> Tensor:
@@ -63,15 +61,15 @@ def _merge_duplicates(
 
 def _mean(b: SymbolBuilder, rows: Tensor, targets: Tensor, updates: Tensor) -> Tensor:
     wide = np.int64 if rows.dtype.kind in "iu" else np.float64
-    if held_as(rows.dtype) != rows.dtype:
-        raise Refusal(f"MXNet has no {rows.dtype} to average in", "Cast the data to float32.")
+    if rows.dtype.kind == "b":
+        raise Refusal("ONNX defines no mean of booleans")
     total = _write(b, b.cast(rows, wide), targets, b.cast(updates, wide), "add")
     before, added = (b.full([part.shape[0], 1], 1, wide) for part in (rows, updates))
     count = _write(b, before, targets, added, "add")
     mean = total / count
     if wide is np.int64:
         mean = mean - b.cast(mean * count > total, wide)  # MXNet's division truncates
-    return b.cast(mean, rows.dtype)
+    return narrow(b, mean, rows.dtype)
 
 
 def _write(
@@ -83,8 +81,10 @@ def _write(
         reduction = _ON_BOOLEANS.get(reduction, reduction)
     if reduction not in ("none", *_COMBINED_BY):
         raise Refusal(f"ONNX defines no reduction {reduction!r}")
-    if reduction in ("add", "mul") and held_as(rows.dtype) != rows.dtype:
-        raise Refusal(f"MXNet has no {rows.dtype} to {reduction} in", "Cast the data first.")
+    wide = np.dtype(np.int32) if rows.dtype in (np.int8, np.uint8) else held_as(rows.dtype)
+    if reduction in ("add", "mul") and wide != rows.dtype:
+        written = _write(b, b.cast(rows, wide), targets, b.cast(updates, wide), reduction)
+        return narrow(b, written, rows.dtype)
     if reduction == "add" and not any(isinstance(dim, Size) for dim in rows.shape):
         sums = b.op._backward_gather_nd(updates, along(b, targets, 1, 2), shape=rows.shape)
         return rows + sums.typed(rows.shape)

@@ -4,7 +4,7 @@ from typing import Any
 
 from mxonnx.plugin import Refusal
 from mxonnx_importer._operators.control_flow import Item
-from mxonnx_importer._operators.shapes import dims_in, stack
+from mxonnx_importer._operators.shapes import dims_in, join, stack
 from mxonnx_importer._operators.slicing import split_into, unstack
 from mxonnx_importer.plugin import Array, Body, Constant, SymbolBuilder, Tensor, import_converter
 
@@ -78,7 +78,7 @@ def concat_from_sequence(
 ) -> Tensor:
     if not items:
         raise Refusal("its sequence is empty")
-    return stack(b, items, axis) if new_axis else b.concat(items, axis)
+    return stack(b, items, axis) if new_axis else join(b, items, axis)
 
 
 @import_converter("SequenceMap")

@@ -7,7 +7,8 @@ import numpy as np
 from mxonnx.plugin import Dim, Refusal, Size, size_product
 from mxonnx_importer.plugin import Array, Constant, SymbolBuilder, Tensor, import_converter
 
-_MAX_TRANSPOSED_RANK = 6
+_MAX_RANK = 6  # of transpose and Concat
+_MAX_BROADCAST_RANK = 5
 
 
 def dims_in(array: Array | Sequence[int]) -> list[Dim]:
@@ -36,7 +37,7 @@ def empty(b: SymbolBuilder, shape: Sequence[Dim], like: Tensor) -> Tensor:
 
 def permute(b: SymbolBuilder, data: Tensor, order: Sequence[int]) -> Tensor:
     """A transposition of any rank."""
-    if data.rank <= _MAX_TRANSPOSED_RANK:
+    if data.rank <= _MAX_RANK:
         return b.transpose(data, order)
     shape, current = data.shape, list(range(data.rank))
     for place, axis in enumerate(order):
@@ -46,6 +47,16 @@ def permute(b: SymbolBuilder, data: Tensor, order: Sequence[int]) -> Tensor:
             data = b.transpose(b.reshape(data, sizes), [0, 2, 1, 3])
             current.insert(place, current.pop(at))
     return b.reshape(data, [shape[axis] for axis in order])
+
+
+def join(b: SymbolBuilder, parts: Sequence[Tensor], axis: int) -> Tensor:
+    """A concatenation of any rank."""
+    if parts[0].rank <= _MAX_RANK:
+        return b.concat(parts, axis)
+    shape, axis = parts[0].shape, b.axis(axis, parts[0].rank)
+    outer, inner = size_product(shape[:axis]), size_product(shape[axis + 1 :])
+    joined = b.concat([b.reshape(part, [outer, part.shape[axis], inner]) for part in parts], 1)
+    return b.reshape(joined, with_dim(shape, axis, joined.shape[1]))
 
 
 @import_converter("Reshape", since=5)
@@ -102,7 +113,7 @@ def stack(b: SymbolBuilder, parts: Sequence[Tensor], axis: int) -> Tensor:
         for column in zip(*(part.shape for part in parts), strict=True):
             if len({dim for dim in column if not isinstance(dim, Size)}) > 1:
                 raise Refusal(f"it stacks tensors of different shapes: {list(parts)!r:.100}")
-    return b.concat([insert_axis(b, part, axis) for part in parts], axis)
+    return join(b, [insert_axis(b, part, axis) for part in parts], axis)
 
 
 @import_converter("Transpose")
@@ -112,13 +123,16 @@ def transpose(b: SymbolBuilder, data: Tensor, *, perm: Sequence[int] | None = No
 
 @import_converter("Concat", since=4)
 def concat(b: SymbolBuilder, *parts: Tensor, axis: int) -> Tensor:
-    return b.concat(parts, axis)
+    return join(b, parts, axis)
 
 
 @import_converter("Expand")
 def expand(b: SymbolBuilder, data: Tensor, shape: Constant) -> Tensor:
     dims = b.broadcast_shape(data.shape, dims_in(shape))
-    return empty(b, dims, data) if 0 in dims else b.broadcast_to(data, dims)
+    if len(dims) > _MAX_BROADCAST_RANK:
+        for axis, dim in enumerate(dims):
+            data = b.broadcast_to(data, with_dim([1] * len(dims), axis, dim))
+    return b.broadcast_to(data, dims)
 
 
 @import_converter("Tile", since=6)

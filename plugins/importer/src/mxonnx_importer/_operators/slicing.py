@@ -35,7 +35,23 @@ def cut(b: SymbolBuilder, data: Tensor, axis: int, start: Dim, stop: Dim, step: 
     end = None if stop * (1 if step > 0 else -1) >= _BEYOND_ANY_SIZE else stop
     if step != 1 and data.rank > _MAX_STRIDED_RANK:
         return take(b, data, b.constant(np.arange(int(size))[begin:end:step]), axis)
+    if step == 1 and isinstance(size, Size):
+        return _cut_free_axis(b, data, axis, begin or 0, end)
     return b.slice(data, axis, begin, end, max(-_BEYOND_ANY_SIZE, min(step, _BEYOND_ANY_SIZE)))
+
+
+def _cut_free_axis(
+    b: SymbolBuilder, data: Tensor, axis: int, begin: int, end: int | None
+) -> Tensor:
+    """The bounds may pass the axis's ends, where `slice_axis` would raise an error."""
+    plain = b.slice(data, axis, begin, end)
+    if plain is data or plain.constant is not None or data.rank > _MAX_STRIDED_RANK:
+        return plain
+    if begin < -1 and (end is None or end < 0):  # MKL-DNN's slice does not clamp a start
+        backwards = b.slice(data, axis, None if end is None else end - 1, begin - 1, -1)
+        return b.op.reverse(backwards, axis=axis).typed(plain.shape)
+    rest = [None] * axis
+    return b.op.slice(data, begin=[*rest, begin], end=[*rest, end]).typed(plain.shape)
 
 
 def _cut_at_free_bounds(
@@ -51,10 +67,13 @@ def _cut_at_free_bounds(
     first, last = (size + bound if bound < 0 else bound for bound in (start, stop))
     if first == 0 and isinstance(spare := last - size, int) and last >= 0:
         return cut(b, data, axis, 0, spare if spare < 0 else _BEYOND_ANY_SIZE, step)
+    behind, spare = first - size, last - size
+    if isinstance(behind, int) and isinstance(spare, int) and behind < 0 <= size_min(first, last):
+        return cut(b, data, axis, behind, spare if spare < 0 else _BEYOND_ANY_SIZE, step)
     if isinstance(first, int) and first >= 0 and isinstance(stop, Size) and stop >= 0:
         # MXNet raises an error, where ONNX would clamp, if `stop` turns out to pass the end.
-        head = b.slice(data, axis, 0, stop if isinstance(size, int) else size_min(stop, size))
-        return b.slice(head, axis, first, None, step)
+        head = b.slice(data, axis, 0, stop)
+        return cut(b, head, axis, first, _BEYOND_ANY_SIZE, step)
     first, last = size_max(first, 0), size_min(last, size)
     count = size_max(ceil_div(last - first, step), 0)
     offset = b.constant(np.array(first, object), np.int64)
@@ -75,7 +94,10 @@ def slice_by_attributes(
 
 
 @import_converter(
-    "Slice", since=10, limits="An end that is a free size must not pass the end of a fixed axis."
+    "Slice",
+    since=10,
+    limits="With free sizes, MXNet raises an error if a free end passes the axis's end "
+    "or the result is empty.",
 )
 def slice_by_inputs(
     b: SymbolBuilder,
