@@ -39,6 +39,7 @@ test_arithmetic = differential(
         case(13, "y = Pow(x, p)", x=values([3, -2, 0], "int64"), p=values([20, 5, 0], "int64")),
         case(8, "y = Mean(x, w, z)", x=X, w=weight(4), z=floats()),
         case(8, "y = Sum(x)", x=X),
+        case(11, "c = Conv(x, w) y = Add(c, c)", x=floats(N, 3, 5, 5), w=weight(3, 3, 1, 1)),
         case(7, "y = Clip<min=-0.3>(x)", x=X),
         case(11, "y = Clip(x, low, high)", x=EDGES, low=scalar(0), high=scalar(6)),
         case(12, "y = Clip(x, low, high)", x=X, low=scalar(1), high=scalar(-1)),

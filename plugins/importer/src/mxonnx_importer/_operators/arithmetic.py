@@ -14,6 +14,9 @@ _UINT64 = "A uint64 result must be from 0 to below 2**63."
 
 def _combined(b: SymbolBuilder, name: str, *parts: Tensor) -> Tensor:
     held = [b.cast(part, held_as(part.dtype)) for part in parts]
+    if name == "add" and len(parts) > 1 and parts[0] is parts[1]:
+        # MKL-DNN's fusion breaks on a convolution that is added to itself.
+        held[:2] = [held[0] * 2]
     result = functools.reduce(functools.partial(b.elementwise, name), held)
     return narrow(b, result, parts[0].dtype)
 

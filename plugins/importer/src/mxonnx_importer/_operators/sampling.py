@@ -17,12 +17,11 @@ def _standard(b: SymbolBuilder, law: str, shape: Sequence[Dim], dtype: DType) ->
     if 0 in shape:
         raise Refusal("MXNet cannot hold an empty tensor")
     working = np.dtype(np.float64 if dtype == np.float64 else np.float32)
-    drawn: Tensor
     if all(isinstance(dim, int) for dim in shape):
-        drawn = getattr(b.op, f"_random_{law}")(shape=tuple(shape) or (1,), dtype=working)
-    else:
-        drawn = getattr(b.op, f"_random_{law}_like")(b.full(shape, 0, working))
-    return drawn.typed(shape, working)
+        draw = b.op._random_uniform if law == "uniform" else b.op._random_normal
+        return draw(shape=tuple(shape) or (1,), dtype=working).typed(shape, working)
+    draw_like = b.op._random_uniform_like if law == "uniform" else b.op._random_normal_like
+    return draw_like(b.full(shape, 0, working))
 
 
 def _drawn(
