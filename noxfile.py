@@ -15,7 +15,7 @@ PARTS = [
     *sorted(map(str, Path().glob("opsets/*"))),
     *sorted(map(str, Path().glob("plugins/*"))),
 ]
-TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis"]
+TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "pillow", "scikit-learn"]
 MXNET = ["mxnet==1.9.1", "numpy<2"]
 # MXNet needs NumPy 1, which has no wheels for Python 3.13.
 MXNET_PYTHON = (
@@ -37,14 +37,14 @@ def install(session: nox.Session, *requirements: str) -> None:
 @nox.session(python=MXNET_PYTHON)
 def tests(session: nox.Session) -> None:
     """Compare ONNX Runtime with real MXNet 1.9.1. Arguments after `--` go to pytest."""
-    install(session, *MXNET, "onnxruntime", "scikit-learn", *TEST_TOOLS)
+    install(session, *MXNET, "onnxruntime", *TEST_TOOLS)
     session.run("pytest", "-q", "-n", "auto", *session.posargs)
 
 
 @nox.session
 def without_mxnet(session: nox.Session) -> None:
     """The tests that need no MXNet, where it is absent and NumPy is 2.x."""
-    install(session, "numpy>=2", "onnxruntime", "scikit-learn", *TEST_TOOLS)
+    install(session, "numpy>=2", "onnxruntime", *TEST_TOOLS)
     session.run("pytest", "-q", "-n", "auto", "--without-mxnet", *session.posargs)
 
 
@@ -61,6 +61,14 @@ def zoo(session: nox.Session) -> None:
     """Build GluonCV's models, and check their exports against MXNet."""
     install(session, *MXNET, "onnxruntime", "gluoncv", *TEST_TOOLS)
     session.run("pytest", "-q", "tests/zoo", *session.posargs)
+
+
+@nox.session(python=MXNET_PYTHON, venv_backend="venv")  # pip's settings can select a CPU torch
+def real_models(session: nox.Session) -> None:
+    """Import a Hugging Face model and PyTorch's exports, and check them against ONNX Runtime."""
+    exporters = ["torch==2.13.0", "onnxscript", "huggingface-hub", "transformers"]
+    install(session, *MXNET, "onnxruntime", *exporters, *TEST_TOOLS)
+    session.run("pytest", "-q", "tests/real_models", *session.posargs)
 
 
 @nox.session

@@ -1,12 +1,11 @@
-"""Rewrites operators.md from the installed plugins. A test keeps the page current."""
+"""Rewrites the operator tables from the installed plugins. A test keeps them current."""
 
 from pathlib import Path
 
 from mxonnx._plugins.catalog import Catalog
 from mxonnx._plugins.declarations import TrainingOperator
 from mxonnx._plugins.discovery import installed_plugins
-
-PAGE = Path(__file__).with_name("operators.md")
+from mxonnx_importer._registry import Converters
 
 INTRODUCTION = """\
 # Operators
@@ -24,8 +23,15 @@ for all of them:
 - Where MXNet raises an error for the values in a tensor, the model may return a result.
 """
 
+IMPORT_INTRODUCTION = """\
+# Operators that import
 
-def render() -> str:
+`python docs/make_operators.py` generates this page from the registry. An operator that is not
+listed also imports if ONNX defines it as a function of these, or if all its inputs are constants.
+"""
+
+
+def export_page() -> str:
     catalog = Catalog(installed_plugins())
     sections: dict[str, list[str]] = {}
     for name in sorted(catalog.operators(), key=lambda name: name.lower().lstrip("_")):
@@ -46,5 +52,19 @@ def render() -> str:
     return "\n".join(parts)
 
 
+def import_page() -> str:
+    limits: dict[str, dict[str, None]] = {}
+    for converter in Converters().owners:
+        limits.setdefault(converter.op_type, {})[converter.limits.replace("|", r"\|")] = None
+    rows = [f"| `{name}` | {' '.join(filter(None, limits[name]))} |" for name in sorted(limits)]
+    return "\n".join([IMPORT_INTRODUCTION, "| operator | limits |", "|---|---|", *rows, ""])
+
+
+PAGES = {
+    Path(__file__).with_name("operators.md"): export_page,
+    Path(__file__).with_name("import-operators.md"): import_page,
+}
+
 if __name__ == "__main__":
-    PAGE.write_text(render(), encoding="utf-8")
+    for page, render in PAGES.items():
+        page.write_text(render(), encoding="utf-8")

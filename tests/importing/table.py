@@ -56,7 +56,9 @@ class Case:
             if self.inputs[name].is_weight:
                 graph.initializer.append(numpy_helper.from_array(array, name))
                 continue
-            dims = [f"from{d[0]}to{d[1]}" if isinstance(d, tuple) else d for d in self.inputs[name].dims]
+            dims = [
+                f"from{d[0]}to{d[1]}" if isinstance(d, tuple) else d for d in self.inputs[name].dims
+            ]
             element = helper.np_dtype_to_tensor_dtype(array.dtype)
             graph.input.append(helper.make_tensor_value_info(name, element, dims))
         graph.output.extend(map(helper.make_empty_tensor_value_info, self.outputs.split()))

@@ -32,6 +32,6 @@ def test_every_alias_that_mxnet_knows_is_declared():
     assert {name: CATALOG.canonical(name) for name in aliases} == aliases
 
 
-def test_the_operator_page_is_current():
-    maker = runpy.run_path(str(ROOT / "docs" / "make_operators.py"))
-    assert maker["PAGE"].read_text(encoding="utf-8") == maker["render"]()
+def test_the_operator_pages_are_current():
+    for page, render in runpy.run_path(str(ROOT / "docs" / "make_operators.py"))["PAGES"].items():
+        assert page.read_text(encoding="utf-8") == render()

@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from mxonnx_importer._dtypes import Array, exposed_as, held_as, to_exposed
 from mxonnx_importer._reshape_codes import reshape_codes
 from mxonnx_importer._value import Layer, Operand, Tensor
 
+_BROADCAST_RUNS = 5
 _COMPARISONS = {"equal", "not_equal", "greater", "greater_equal", "lesser", "lesser_equal"}
 _SAME_SHAPE = {"add", "sub", "mul", "div"}
 _WITH_SCALAR = {
@@ -220,10 +221,13 @@ class SymbolBuilder:
 
     def broadcast_to(self, tensor: Tensor, shape: Sequence[Dim]) -> Tensor:
         dims = self.broadcast_shape(tensor.shape, shape)
+        if 0 in dims:  # MXNet would read the 0 as "keep"
+            return self.constant(np.empty([*map(int, dims)]), tensor.dtype)
         tensor = self.reshape(tensor, (1,) * (len(dims) - tensor.rank) + tensor.shape)
         pairs = list(zip(tensor.shape, dims, strict=True))
         fixed = [new if old != new and not isinstance(new, Size) else old for old, new in pairs]
         if tuple(fixed) != tensor.shape:
+            _check_broadcast(tensor.shape, fixed)
             codes = [0 if old == new else new for old, new in zip(tensor.shape, fixed, strict=True)]
             tensor = self.op.broadcast_to(tensor, shape=codes).typed(fixed)
         for axis, dim in enumerate(dims):
@@ -258,7 +262,8 @@ class SymbolBuilder:
         if length == 0:
             return self.constant(np.empty([*map(int, shape)]), tensor.dtype)
         if step == 1:
-            return self.op.slice_axis(tensor, axis=axis, begin=begin or 0, end=end).typed(shape)
+            ends = {"begin": begin or 0, "end": str(end)}  # `end` is required, even as None
+            return self.op.slice_axis(tensor, axis=axis, **ends).typed(shape)
         rest = [None] * axis
         cut = self.op.slice(tensor, begin=[*rest, begin], end=[*rest, end], step=[*rest, step])
         return cut.typed(shape)
@@ -281,6 +286,7 @@ class SymbolBuilder:
         for data, other, op in zip((a, b), (b, a), _WITH_SCALAR.get(name, ()), strict=False):
             if (number := _float_in(other)) is not None and data.shape == shape:
                 return self._add(op, data, scalar=number)
+        _check_broadcast(a.shape, b.shape)
         is_plain = name in _SAME_SHAPE and a.shape == b.shape
         result = self._add(f"{'elemwise' if is_plain else 'broadcast'}_{name}", a, b).typed(shape)
         if name in _COMPARISONS:
@@ -308,6 +314,12 @@ class SymbolBuilder:
         )
         a, b = (x if isinstance(x, Tensor) else self.constant(x, dtype) for x in (left, right))
         return a, b
+
+
+def _check_broadcast(a: Sequence[Dim], b: Sequence[Dim]) -> None:
+    pairs = zip_longest(a[::-1], b[::-1], fillvalue=1)
+    if len(list(groupby((x == 1, y == 1) for x, y in pairs if (x, y) != (1, 1)))) > _BROADCAST_RUNS:
+        raise Refusal(f"MXNet cannot broadcast {list(a)} with {list(b)}: too many axes alternate")
 
 
 def _is_plain(number: float) -> bool:

@@ -41,6 +41,8 @@ def infer_types(
         if tensor is not None and (array := tensor.constant) is not None
         if array.dtype.kind in "iuf" and array.size <= _MAX_INSPECTED_ELEMENTS
     }
+    if node.op_type == "Range":
+        data = {}  # ONNX's own functions pass it vectors of one element, which inference rejects
     types = {name: _type_of(tensor) for name, tensor in given.items()}
     imports = [helper.make_opsetid(*item) for item in opsets.items()]
     try:

@@ -60,6 +60,8 @@ class _Prepared(base.BackendRep):
 
     def _feeds(self, inputs: Any) -> dict[str, Array]:
         declared = graph_inputs(self._model.graph)
+        if not all(value.type.HasField("tensor_type") for value in declared):
+            raise NotImplementedError("a symbol's inputs can only be tensors")
         if not isinstance(inputs, Mapping):
             arrays = [inputs] if isinstance(inputs, np.ndarray) else list(inputs)
             inputs = dict(zip((value.name for value in declared), arrays, strict=True))

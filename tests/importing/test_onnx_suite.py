@@ -1,0 +1,77 @@
+"""ONNX's own node tests. Each must pass or be refused: none may give a wrong result."""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+from mxonnx_importer import backend
+
+LOWEST_SHARE = 0.66
+# Expected values that come from one particular random generator.
+RANDOM = re.compile(r"test_(bernoulli|training_dropout(?!_zero_ratio))")
+# Expansions that lose the result to rounding, in ONNX's own reference too.
+ILL_CONDITIONED = re.compile(r"test_logsoftmax_small_log_probability.*_expanded")
+
+
+def examples(case):
+    """Older onnx ships its cases as files."""
+    if not case.model_dir:
+        return case.model, case.data_sets
+
+    def tensors(folder, role):
+        files = sorted(folder.glob(f"{role}_*.pb"), key=lambda file: (len(file.name), file.name))
+        return [onnx.TensorProto.FromString(file.read_bytes()) for file in files]
+
+    model = onnx.load(f"{case.model_dir}/model.onnx")
+    folders = sorted(Path(case.model_dir).glob("test_data_set_*"))
+    return model, ((tensors(folder, "input"), tensors(folder, "output")) for folder in folders)
+
+
+def arrays(values):
+    return [
+        numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else np.asarray(v)
+        for v in values
+    ]
+
+
+def is_same(got, wanted, case):
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+        return False
+    if wanted.dtype.kind in "biu":
+        return np.array_equal(got, wanted)
+    rtol = max(case.rtol, 2**-6) if wanted.dtype.name == "bfloat16" else case.rtol  # as onnx does
+    return np.allclose(got.astype(float), wanted.astype(float), rtol, case.atol, equal_nan=True)
+
+
+def verdict(case):
+    model, data_sets = examples(case)
+    ends = [*model.graph.input, *model.graph.output]
+    if not all(value.type.HasField("tensor_type") for value in ends):
+        return "refused"  # a symbol takes and gives only tensors
+    for inputs, outputs in data_sets:
+        try:
+            got = backend.run_model(model, arrays(inputs))
+        except NotImplementedError:
+            return "refused"
+        except Exception as error:
+            return f"raised {error!r:.200}"
+        if not all(is_same(*pair, case) for pair in zip(got, arrays(outputs), strict=True)):
+            return "wrong"
+    return "passed"
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_no_case_is_wrong_and_most_pass():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the generators overflow on purpose
+        cases = load_model_tests(kind="node")
+    cases = [c for c in cases if not RANDOM.match(c.name) and not ILL_CONDITIONED.match(c.name)]
+    verdicts = {case.name: verdict(case) for case in cases}
+    assert {name: v for name, v in verdicts.items() if v not in ("passed", "refused")} == {}
+    assert list(verdicts.values()).count("passed") >= LOWEST_SHARE * len(cases)
