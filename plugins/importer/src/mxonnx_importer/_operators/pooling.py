@@ -23,6 +23,10 @@ class _Pool:
     declared: Ints
     sizes: Sequence[Dim]
 
+    def can_overhang(self) -> bool:
+        inside = replace(self.window, after=self.declared)
+        return inside.positions(self.sizes) != self.window.positions(self.sizes)
+
     def convention(self) -> str | None:
         """MXNet's rounding under which the front padding, on both sides, gives these windows."""
         window = self.window
@@ -73,12 +77,19 @@ def max_pool(
     return [result, _indices_of_maxima(b, wide, pool.window, bool(storage_order))]
 
 
-@import_converter("AveragePool", limits=_LIMITS)
+@import_converter(
+    "AveragePool", limits=f"{_LIMITS} Not ceil_mode, dilations and count_include_pad at once."
+)
 def average_pool(
     b: SymbolBuilder, data: Tensor, *, count_include_pad: int = 0, **attrs: Any
 ) -> Tensor:
     pool, wide = _pool_of(data, **attrs), widened(b, data)
     window = pool.window
+    if count_include_pad and window.is_dilated and pool.can_overhang():
+        raise Refusal(
+            "ONNX's tests and ONNX Runtime divide a dilated window that overhangs differently",
+            "Use explicit pads instead of ceil_mode.",
+        )
     is_symmetric = list(pool.declared) == list(window.before)
     if pool.convention() and (is_symmetric or not count_include_pad):
         means = _pooled(b, wide, pool, "avg", count_include_pad=bool(count_include_pad))
