@@ -1,5 +1,8 @@
+import pytest
+
+import mxonnx
 from tests.importing.table import case, differential, refusals
-from tests.table import N, T, floats, integers, stored, values, weight
+from tests.table import N, T, floats, integers, mx, stored, values, weight
 
 
 def indices(*dims, size=3, dtype="int64"):
@@ -77,3 +80,16 @@ test_refusals = refusals(
     (case(13, "y = Gather(x, i)", x=floats(3), i=stored(values([3], "int64"))), "out of range"),
     (case(11, "y = Compress(x, c)", x=floats(2), c=values([1, 0], "bool")), "depends on data"),
 )
+
+
+@pytest.mark.parametrize("operator", ["Gather", "GatherElements", "GatherND"])
+def test_gradients_reach_negative_indices(operator):
+    example = case(
+        13, f"y = {operator}(x, i)", x=floats(3, 1), i=values([[-1], [-1], [0]], "int64")
+    )
+    symbol, args, _ = mxonnx.import_model(example.model())
+    feeds = {name: mx.nd.array(a, dtype=a.dtype) for name, a in example.arrays(0).items()}
+    gradient = mx.nd.zeros((3, 1))
+    executor = symbol.bind(mx.cpu(), {**args, **feeds}, {"x": gradient})
+    executor.backward(mx.nd.ones_like(executor.forward(is_train=True)[0]))
+    assert gradient.asnumpy().ravel().tolist() == [1, 0, 2]

@@ -70,6 +70,7 @@ test_slicing = differential(
                 (0, 7, 1),
                 (-7, END, 1),
                 (-7, -2, 1),
+                (-7, 4, 1),
                 (2, END, 1),
             ]
             for size in (5, T)

@@ -9,6 +9,7 @@ from mxonnx_importer._operators.shapes import along, empty, stack, with_dim
 from mxonnx_importer._operators.slicing import take
 from mxonnx_importer.plugin import Constant, SymbolBuilder, Tensor, held_as, import_converter
 
+INDEX_LIMITS = "An index that is data and out of range wraps around."
 _MAX_INDEXED_AXES = 10
 
 
@@ -38,7 +39,7 @@ def check_bounds(indices: Tensor, size: Dim) -> None:
 
 
 def _gather_at(b: SymbolBuilder, data: Tensor, coordinates: Sequence[Tensor]) -> Tensor:
-    """`data[*coordinates]`, as in NumPy."""
+    """`data[*coordinates]`. None may be negative: gather_nd's gradient would corrupt memory."""
     if len(coordinates) > _MAX_INDEXED_AXES:
         raise Refusal(f"MXNet indexes at most {_MAX_INDEXED_AXES} axes")
     shape = b.broadcast_shape(*(part.shape for part in coordinates))
@@ -48,7 +49,7 @@ def _gather_at(b: SymbolBuilder, data: Tensor, coordinates: Sequence[Tensor]) ->
     return b.reshape(found, [*shape, *rest])
 
 
-@import_converter("Gather", limits="An index that is data and out of range wraps around.")
+@import_converter("Gather", limits=INDEX_LIMITS)
 def gather(b: SymbolBuilder, data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     axis = b.axis(axis, data.rank)
     check_bounds(indices, data.shape[axis])
@@ -62,12 +63,13 @@ def gather(b: SymbolBuilder, data: Tensor, indices: Tensor, *, axis: int = 0) ->
     return take(b, data, indices, axis)
 
 
-@import_converter("GatherElements")
+@import_converter("GatherElements", limits=INDEX_LIMITS)
 def gather_elements(b: SymbolBuilder, data: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
     axis = b.axis(axis, data.rank)
     if 0 in indices.shape:
         return empty(b, indices.shape, data)
     check_bounds(indices, data.shape[axis])
+    indices = from_front(b, indices, data.shape[axis])
     coordinates = [
         indices if i == axis else positions(b, indices.shape, i) for i in range(data.rank)
     ]
@@ -80,10 +82,11 @@ def coordinates_in(b: SymbolBuilder, indices: Tensor) -> list[Tensor]:
     return [take(b, indices, b.constant(i), last) for i in range(indices.shape[last])]
 
 
-@import_converter("GatherND", until=29)
+@import_converter("GatherND", until=29, limits=INDEX_LIMITS)
 def gather_nd(b: SymbolBuilder, data: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     batches = [positions(b, indices.shape[:-1], axis) for axis in range(batch_dims)]
-    return _gather_at(b, data, [*batches, *coordinates_in(b, indices)])
+    columns = zip(coordinates_in(b, indices), data.shape[batch_dims:], strict=False)
+    return _gather_at(b, data, [*batches, *(from_front(b, *column) for column in columns)])
 
 
 @import_converter("Compress", limits="The condition must be a constant: it sets the result's size.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from mxonnx.plugin import Dim, Refusal, Size, size_product
 from mxonnx_importer._operators.gathering import (
+    INDEX_LIMITS,
     check_bounds,
     coordinates_in,
     from_front,
@@ -23,7 +24,6 @@ from mxonnx_importer.plugin import SymbolBuilder, Tensor, held_as, import_conver
 _COMBINED_BY = {"add": "add", "mul": "mul", "max": "maximum", "min": "minimum"}
 _ON_BOOLEANS = {"add": "max", "mul": "min"}
 _INDEX_BITS = 31
-_LIMITS = "An index that is data and out of range wraps around."
 
 
 def _writers(b: SymbolBuilder, rows: Tensor, targets: Tensor) -> Tensor:
@@ -117,7 +117,7 @@ def _scatter_at(
     return b.reshape(written, data.shape)
 
 
-@import_converter("ScatterElements", until=29, limits=_LIMITS)
+@import_converter("ScatterElements", until=29, limits=INDEX_LIMITS)
 def scatter_elements(
     b: SymbolBuilder,
     data: Tensor,
@@ -141,7 +141,7 @@ def scatter(
     return scatter_elements(b, data, indices, updates, axis=axis)
 
 
-@import_converter("ScatterND", until=29, limits=_LIMITS)
+@import_converter("ScatterND", until=29, limits=INDEX_LIMITS)
 def scatter_nd(
     b: SymbolBuilder, data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none"
 ) -> Tensor:

@@ -47,7 +47,7 @@ def _cut_free_axis(
     plain = b.slice(data, axis, begin, end)
     if plain is data or plain.constant is not None or data.rank > _MAX_STRIDED_RANK:
         return plain
-    if begin < -1 and (end is None or end < 0):  # MKL-DNN's slice does not clamp a start
+    if begin < -1 and end != 0:  # MKL-DNN's slice does not clamp a start
         backwards = b.slice(data, axis, None if end is None else end - 1, begin - 1, -1)
         return b.op.reverse(backwards, axis=axis).typed(plain.shape)
     rest = [None] * axis
