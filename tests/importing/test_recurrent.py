@@ -55,6 +55,7 @@ test_matches_onnx_runtime = differential(
             length=3,
         ),
         layer("GRU", 'linear_before_reset=1, activations=["Softsign", "LeakyRelu"]', length=3),
+        layer("RNN", 'activations=["Softplus"]', length=3),
         layer("RNN", 'activations=["Relu", "Relu"]', direction="bidirectional"),
     ]
 )

@@ -3,6 +3,7 @@
 from mxonnx.plugin import Refusal, size_product
 from mxonnx_importer._operators.accumulation import widened
 from mxonnx_importer._operators.narrowing import is_integer, narrow
+from mxonnx_importer._operators.shapes import permute
 from mxonnx_importer.plugin import SymbolBuilder, Tensor, import_converter
 
 
@@ -10,7 +11,9 @@ def swap_last_axes(b: SymbolBuilder, tensor: Tensor) -> Tensor:
     """A weight is stored that way, so that no node has to transpose it."""
     if tensor.weight is not None or tensor.constant is not None:
         return b.derive(tensor, lambda array: array.swapaxes(-1, -2).copy())
-    return b.transpose(tensor, [*range(tensor.rank - 2), -1, -2])
+    if 0 in tensor.shape:
+        return b.full([*tensor.shape[:-2], tensor.shape[-1], tensor.shape[-2]], 0, tensor.dtype)
+    return permute(b, tensor, [*range(tensor.rank - 2), tensor.rank - 1, tensor.rank - 2])
 
 
 def linear(b: SymbolBuilder, data: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

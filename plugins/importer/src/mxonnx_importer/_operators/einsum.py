@@ -10,10 +10,10 @@ from mxonnx_importer._operators.accumulation import widened
 from mxonnx_importer._operators.dense import product
 from mxonnx_importer._operators.narrowing import narrow
 from mxonnx_importer._operators.reductions import reduce
+from mxonnx_importer._operators.shapes import permute
 from mxonnx_importer.plugin import SymbolBuilder, Tensor, import_converter
 
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
-_MAX_TRANSPOSED_RANK = 6
 
 
 @dataclass(frozen=True)
@@ -43,16 +43,7 @@ def _transposed(b: SymbolBuilder, tensor: Tensor, order: list[int]) -> Tensor:
         return tensor
     if tensor.weight is not None:
         return b.derive(tensor, lambda array: array.transpose(order).copy())
-    if tensor.rank <= _MAX_TRANSPOSED_RANK:
-        return b.transpose(tensor, order)
-    current = sorted(order)
-    for place, axis in enumerate(order):
-        if (found := current.index(axis)) != place:
-            shape = [*tensor.shape]
-            shape[place], shape[found] = shape[found], shape[place]
-            current[place], current[found] = current[found], current[place]
-            tensor = b.op.SwapAxis(tensor, dim1=place, dim2=found).typed(shape)
-    return tensor
+    return permute(b, tensor, order)
 
 
 def _arranged(b: SymbolBuilder, term: _Term, labels: Sequence[str]) -> Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 from mxonnx.plugin import Refusal
 from mxonnx_importer._operators.dense import linear
 from mxonnx_importer._operators.narrowing import narrow
+from mxonnx_importer._operators.shapes import permute
 from mxonnx_importer.plugin import Array, Constant, SymbolBuilder, Tensor, import_converter
 
 _MAX_LENGTH = 4096
@@ -21,7 +22,7 @@ def _basis(length: int, samples: int, parts: int, inverse: bool, onesided: bool)
     if not (inverse and onesided):
         return np.stack([waves.real, waves.imag], axis=1)
     waves[:, 1 : (length + 1) // 2] *= 2  # these stand for their mirror images too
-    return waves.real[:, np.newaxis]
+    return np.stack([waves.real], axis=1)
 
 
 @import_converter("DFT", limits=f"The length must be fixed, and at most {_MAX_LENGTH}.")
@@ -52,9 +53,9 @@ def dft(
     samples = min(size, length // 2 + 1 if is_half else length)
     basis = _basis(length, samples, parts, bool(inverse), bool(onesided))
     order = [*range(axis), *range(axis + 1, last), axis, last]
-    signals = b.transpose(b.slice(b.cast(data, np.float64), axis, 0, samples), order)
+    signals = permute(b, b.slice(b.cast(data, np.float64), axis, 0, samples), order)
     batch = signals.shape[:-2]
     matrix = b.constant(basis.reshape(-1, samples * parts))
     result = linear(b, b.reshape(signals, [*batch, samples * parts]), matrix)
     result = b.reshape(result, [*batch, *basis.shape[:2]])
-    return narrow(b, b.transpose(result, np.argsort(order).tolist()), data.dtype)
+    return narrow(b, permute(b, result, np.argsort(order).tolist()), data.dtype)

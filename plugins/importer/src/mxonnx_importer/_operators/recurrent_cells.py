@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from mxonnx.plugin import Refusal
+from mxonnx_importer._operators.activations import softplus
 from mxonnx_importer._operators.dense import linear
 from mxonnx_importer.plugin import SymbolBuilder, Tensor
 
 Activation = Callable[[Tensor], Tensor]
 
-_PLAIN = {"relu": "relu", "tanh": "tanh", "sigmoid": "sigmoid", "softsign": "softsign"}
-_PLAIN["softplus"] = "softrelu"
+_PLAIN = {"relu", "tanh", "sigmoid", "softsign"}
 _DEFAULTS: dict[str, tuple[float | None, ...]] = {
     "affine": (1.0, 0.0),
     "leakyrelu": (0.01,),
@@ -19,6 +19,7 @@ _DEFAULTS: dict[str, tuple[float | None, ...]] = {
     "scaledtanh": (None, None),
     "hardsigmoid": (0.2, 0.5),
     "elu": (1.0,),
+    "softplus": (),
 }
 
 
@@ -30,7 +31,7 @@ def activations_of(
     functions: list[Activation] = []
     for name in names:
         if name in _PLAIN:
-            functions.append(partial(b.op.Activation, act_type=_PLAIN[name]))
+            functions.append(partial(b.op.Activation, act_type=name))
             continue
         if name not in _DEFAULTS:
             raise Refusal(f"{name!r} is not an activation of ONNX's recurrent layers")
@@ -42,6 +43,8 @@ def activations_of(
 
 
 def _parametric(b: SymbolBuilder, name: str, settings: Sequence[float], data: Tensor) -> Tensor:
+    if name == "softplus":
+        return softplus(b, data)
     alpha, beta = settings[0], settings[-1]
     match name:
         case "affine":
