@@ -44,7 +44,9 @@ CONVOLUTIONS = [
     conv("ConvTranspose", 'strides=[2,2], auto_pad="SAME_LOWER"'),
     conv("ConvTranspose", "strides=[2,2], output_shape=[12,11]", FIXED),
     conv("ConvTranspose", "strides=[2], pads=[1,0]", LINE, [3]),
-    conv("ConvTranspose", "strides=[2,1,2], pads=[1,0,1,0,0,1]", VOLUME, [2, 2, 3]),
+    conv(
+        "ConvTranspose", "strides=[2,1,2], pads=[1,0,1,0,0,1], dilations=[1,2,2]", VOLUME, [2, 2, 3]
+    ),
     case(11, "y = ConvTranspose<group=2>(x, w)", x=FREE, w=weight(4, 3, 2, 2)),
 ]
 POOLS = [
@@ -109,13 +111,20 @@ test_pools = differential(POOLS)
 test_norms = differential(NORMS)
 test_refusals = refusals(
     (conv("Conv", 'auto_pad="SAME_UPPER", strides=[2,2]'), "from7to10"),
-    (conv("ConvTranspose", "dilations=[2,2,2]", VOLUME, [2, 2, 2]), "no dilations"),
+    (
+        pool(
+            "AveragePool",
+            "kernel_shape=[2,2], strides=[2,2], dilations=[2,2],ceil_mode=1, count_include_pad=1",
+            opset=19,
+        ),
+        "overhangs",
+    ),
     (pool("MaxPool", "kernel_shape=[9,9]", FIXED), "does not fit|empty|nfer"),
 )
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float64"])
-@pytest.mark.parametrize("example", [*CONVOLUTIONS[:8], POOLS[3], POOLS[9], *NORMS], ids=repr)
+@pytest.mark.parametrize("example", [*CONVOLUTIONS[4:13], POOLS[3], POOLS[9], *NORMS], ids=repr)
 def test_other_floats_agree_with_float32(example, dtype):
     inputs = {name: replace(x, dtype=dtype) for name, x in example.inputs.items()}
     other = replace(_known(example), inputs=inputs)
@@ -145,8 +154,7 @@ def test_round_trip_keeps_layers_and_inputs():
     data = floats(2, 3, 16, 16).make(0, 0)
     wanted = net(mx.nd.array(data)).asnumpy()
     symbol = net(mx.sym.var("data"))
-    params = {name: parameter.data() for name, parameter in net.collect_params().items()}
-    imported = mxonnx.import_model(mxonnx.to_onnx(symbol, params, [data.shape]))
+    imported = mxonnx.import_model(mxonnx.to_onnx(net, shapes=[data.shape]))
     assert imported[0].list_inputs() == symbol.list_inputs()
     assert imported[0].list_auxiliary_states() == symbol.list_auxiliary_states()
     assert_same(run_symbol(*imported, {"data": data}), [wanted])

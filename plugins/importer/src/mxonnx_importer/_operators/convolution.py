@@ -1,6 +1,7 @@
 """Convolutions and their transpose."""
 
 import operator
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def conv(
     return b.cast(result.typed(shape), data.dtype)
 
 
-@import_converter("ConvTranspose", limits="1 to 3 spatial axes; over 3, no dilations or float64.")
+@import_converter("ConvTranspose", limits="1 to 3 spatial axes; no float64 over 3.")
 def conv_transpose(
     b: SymbolBuilder,
     data: Tensor,
@@ -70,8 +71,8 @@ def conv_transpose(
 ) -> Tensor:
     rank = data.rank - 2
     window = Window.of(rank, kernel_shape or weight.shape[2:], strides, dilations, pads)
-    if rank == 3 and (max(window.dilations) > 1 or data.dtype == np.float64):
-        raise Refusal("MXNet's Deconvolution over 3 axes has no dilations and no float64")
+    if rank == 3 and data.dtype == np.float64:
+        raise Refusal("MXNet's Deconvolution over 3 axes has no float64")
     filters = operator.index(weight.shape[1]) * group
     expect_dims(weight, [data.shape[1], weight.shape[1], *window.kernel], "the weight")
     _expect_groups(operator.index(weight.shape[0]), group, bias, filters)
@@ -90,9 +91,9 @@ def conv_transpose(
     if any(isinstance(size, int) and size < 1 for size in sizes):
         raise Refusal("its pads leave nothing of the result")
 
-    operands = widened(b, data), widened(b, weight)
+    operands = widened(b, data), _dilated(b, widened(b, weight), window)
     bias = bias and widened(b, bias)
-    attrs = _attributes(window, filters, group)
+    attrs = _attributes(replace(window, kernel=window.reach, dilations=[1] * rank), filters, group)
     adj = front - back
     if ((front >= 0) & (back >= 0) & (adj >= 0) & (adj < window.strides)).all():
         attrs.update(pad=window.before, adj=adj.tolist(), no_bias=bias is None)
@@ -152,11 +153,23 @@ def _expect_groups(channels: int, group: int, bias: Tensor | None, filters: int)
         expect_dims(bias, [filters], "the bias")
 
 
+def _dilated(b: SymbolBuilder, weight: Tensor, window: Window) -> Tensor:
+    """With zeros between its elements. Without MKL-DNN, Deconvolution gets `dilate` wrong."""
+    for axis, (gap, reach) in enumerate(zip(window.dilations, window.reach, strict=True), 2):
+        if weight.shape[axis] != reach:
+            shape = [*weight.shape[:axis], weight.shape[axis] * gap, *weight.shape[axis + 1 :]]
+            zeros = [b.op.zeros_like(weight)] * (gap - 1)
+            spaced = b.op.stack(weight, *zeros, axis=axis + 1, num_args=gap)
+            spaced = spaced.typed([*weight.shape[: axis + 1], gap, *weight.shape[axis + 1 :]])
+            weight = b.slice(b.reshape(spaced, shape), axis, 0, reach)
+    return weight
+
+
 def _cropping(window: Window, surplus: Ints, auto_pad: str) -> Window:
     """A result that is too small grows at its end."""
     window = window.split([max(total, 0) for total in surplus], auto_pad)
     after = [total - front for total, front in zip(surplus, window.before, strict=True)]
-    return Window(window.kernel, window.strides, window.dilations, window.before, after)
+    return replace(window, after=after)
 
 
 def _attributes(window: Window, filters: int, group: int) -> dict[str, object]:

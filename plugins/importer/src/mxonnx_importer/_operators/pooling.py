@@ -17,7 +17,7 @@ _LIMITS = "1 to 3 spatial axes. SAME padding with a stride needs fixed sizes."
 
 @dataclass(frozen=True)
 class _Pool:
-    """`window` has the padding that makes the last window whole. `declared` is ONNX's at the end."""
+    """`window` is padded so that the last one is whole. `declared` is ONNX's end padding."""
 
     window: Window
     declared: Ints

@@ -14,7 +14,10 @@ from mxonnx_importer._operators.interpolation import cubic_weight, is_inside, li
 from mxonnx_importer._operators.windows import along, expect_choice, expect_dims, widened
 from mxonnx_importer.plugin import Array, Constant, SymbolBuilder, Tensor, import_converter
 
-_LIMITS = "Integers only in nearest mode. A free axis scales by a whole number or a power of 1/2, or to a given size."
+_LIMITS = (
+    "Integers only in nearest mode. "
+    "A free axis scales by a whole number or a power of 1/2, or to a given size."
+)
 _CENTERED = ("half_pixel", "pytorch_half_pixel", "half_pixel_symmetric")
 _CROP = "tf_crop_and_resize"
 _MAX_BILINEAR_SIZE = 10000

@@ -37,7 +37,7 @@ def col2im(
 
 
 def _folded(b: SymbolBuilder, data: Tensor, axes: list[tuple[int, int, int, int]]) -> Tensor:
-    """MXNet's col2im takes two axes. Each of `axes` is a size, a kernel, a stride and a dilation."""
+    """MXNet's col2im takes two axes. Each is a size, a kernel, a stride and a dilation."""
     if len(axes) == 1:
         return _folded(b, data, [*axes, (1, 1, 1, 1)])
     sizes, kernel, strides, dilations = zip(*axes, strict=True)
