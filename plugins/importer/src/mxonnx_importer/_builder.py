@@ -28,6 +28,7 @@ from mxonnx_importer._reshape_codes import reshape_codes
 from mxonnx_importer._value import Layer, Operand, Tensor
 
 _BROADCAST_RUNS = 5
+_PLAIN_MEMORY = {"null", "Reshape", "transpose", "slice_axis", "broadcast_to"}
 _COMPARISONS = {"equal", "not_equal", "greater", "greater_equal", "lesser", "lesser_equal"}
 _SAME_SHAPE = {"add", "sub", "mul", "div"}
 _WITH_SCALAR = {
@@ -199,7 +200,11 @@ class SymbolBuilder:
         source, target = tensor.shape or (1,), tuple(dims) or (1,)
         if source == target:
             return tensor.typed(dims)
-        if (codes := reshape_codes(source, target)) is not None:
+        codes = reshape_codes(source, target)
+        if (codes is None or tensor.rank == 5) and tensor.layer.op not in _PLAIN_MEMORY:
+            # These would share MKL-DNN's memory with its old shape, and the next layer would fail.
+            tensor = self.op.slice_axis(tensor, axis=0, begin=0, end="None")
+        if codes is not None:
             return self.op.Reshape(tensor, shape=codes).typed(dims)
         return self.op.reshape_like(tensor, self.full(dims, 0, np.float32)).typed(dims)
 

@@ -209,7 +209,9 @@ class Traversal:
         except TypeError as error:
             raise Refusal(f"its inputs or attributes are not supported: {error}") from None
         b.opset = scope.opsets.get(_domain(node.domain), 1)
-        b.output_count = max((i + 1 for i, output in enumerate(node.output) if output), default=1)
+        # Unnamed outputs at the end are not wanted, but they still count as parts of a Split.
+        named = [i for i, output in enumerate(node.output) if output or node.op_type == "Split"]
+        b.output_count = max(named, default=0) + 1
         plugin = self._converters.owners[converter]
         try:
             returned = converter.function(b, *arguments, **attrs)

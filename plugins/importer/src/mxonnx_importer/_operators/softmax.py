@@ -22,7 +22,16 @@ def _along(
 
 @import_converter("Softmax")
 def softmax(b: SymbolBuilder, data: Tensor, *, axis: int | None = None) -> Tensor:
-    return _along(b, b.op.softmax, data, axis)
+    def in_float16(rows: Tensor, axis: int) -> Tensor:
+        # ONNX defines Softmax as these steps, each of which rounds.
+        def rounded(step: Tensor) -> Tensor:
+            return widen(b, narrow(b, step, data.dtype))
+
+        largest = b.op.BlockGrad(b.reduce("max", rows, [axis], keepdims=True))
+        powers = rounded(b.op.exp(rounded(rows - largest)))
+        return powers / rounded(b.reduce("sum", powers, [axis], keepdims=True))
+
+    return _along(b, in_float16 if data.dtype == np.float16 else b.op.softmax, data, axis)
 
 
 @import_converter("LogSoftmax")
