@@ -204,6 +204,19 @@ def test_a_shape_tag_gives_the_rank_and_only_the_sizes_that_are_needed(operator,
         to_onnx(graph)
 
 
+def test_guessing_ends_where_no_rank_can_satisfy_the_graph():
+    table = {"input_dim": 5, "output_dim": 4}
+    graph = make_graph(
+        ("a", "Embedding", "user weight", table),
+        ("b", "Embedding", "item weight", table),
+        dense("fc", "b", 3),
+        ("joined", "Concat", "a fc"),
+    )
+    with pytest.warns(ConversionNotice):
+        model = to_onnx(graph, {"weight": noise(5, 4), **PARAMS})
+    assert run(model, user=np.float32([1, 2]), item=np.float32([3, 4]))[0].shape == (2, 7)
+
+
 def test_a_size_that_nothing_settles_is_refused():
     graph = make_graph(("state", "_zeros", "", {"shape": (0, 3)}))
     with pytest.raises(ConversionError, match=r"'state'.*no later node settles"):

@@ -1,6 +1,6 @@
 """The converter between Apache MXNet and ONNX.
 
-Public: the names here, and the modules `plugin`, `cli`, `formats` and `testing`.
+Public: the names here, and the modules `plugin`, `cli`, `formats`, `models` and `testing`.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ import onnx
 from mxonnx import _sources
 from mxonnx._build import writer
 from mxonnx._build.dtypes import DTYPE_OF_ELEMENT, dtype_name
+from mxonnx._checkpoints.opening import open_checkpoint
 from mxonnx._convert.conversion import Conversion, convert
 from mxonnx._convert.inputs import InputRequest, parse_dims
 from mxonnx._convert.layers import Layers
@@ -21,7 +23,7 @@ from mxonnx._convert.plan import Plan, make_plan
 from mxonnx._errors import ConversionNotice, MxonnxError
 from mxonnx._files import refuse_overwriting
 from mxonnx._plugins.catalog import Catalog
-from mxonnx._plugins.discovery import installed_plugins
+from mxonnx._plugins.discovery import all_plugins
 
 Shapes: TypeAlias = Sequence[Sequence[int | str | None]] | Mapping[str, Sequence[int | str | None]]
 _Path = TypeVar("_Path", bound=str | os.PathLike[str])
@@ -42,6 +44,7 @@ def export_model(
     *,
     opset_version: int | None = None,
     outputs: Sequence[str] | None = None,
+    plugins: Sequence[object] = (),
 ) -> _Path:
     """Write an MXNet model as ONNX, and return `onnx_file_path`. A drop-in for `mxnet.onnx`.
 
@@ -56,6 +59,7 @@ def export_model(
         input_type, input_shape: older names of `in_types` and `in_shapes`.
         opset_version: the target, 18 by default.
         outputs: layers to cut at, in place of the symbol's outputs.
+        plugins: converters, modules or Python files to use in this call, beside those installed.
     """
     shapes = in_shapes if input_shape is None else input_shape
     notices = []
@@ -66,7 +70,7 @@ def export_model(
     path = Path(onnx_file_path)
     refuse_overwriting(path, [Path(source) for source in (sym, params) if _sources.is_path(source)])
     request = InputRequest(shapes, in_types if input_type is None else input_type)
-    plan = plan_export(sym, params, request, opset_version, outputs)
+    plan = plan_export(sym, params, request, opset_version, outputs, plugins)
     conversion = convert(plan, describe_values=run_shape_inference)
     _warn([*notices, *conversion.notices])
     writer.write(conversion.model, path)
@@ -83,35 +87,49 @@ def to_onnx(
     dtypes: Any = None,
     opset: int | None = None,
     outputs: Sequence[str] | None = None,
+    plugins: Sequence[object] = (),
 ) -> onnx.ModelProto:
-    """Convert a symbol file, a Symbol or a Gluon HybridBlock, and return the ONNX model.
+    """Convert a Symbol, a Gluon HybridBlock, or any path that `mxonnx export` takes.
 
-    The arguments are as in `export_model`. A block brings its own params. Shapes and dtypes that
-    are not given are taken from the graph and its weights.
+    The arguments are as in `export_model`. A block or a path brings its own params. Shapes and
+    dtypes that are not given are taken from the graph and its weights.
     """
-    plan = plan_export(model, params, InputRequest(shapes, dtypes), opset, outputs)
-    conversion = convert(plan)
-    _warn(conversion.notices)
-    return writer.to_proto(conversion.model)
+    with contextlib.ExitStack() as stack:
+        if _sources.is_path(model) and (params is None or _sources.is_path(params)):
+            checkpoint = stack.enter_context(open_checkpoint(model, params))
+            _warn(checkpoint.notes)
+            model, params = checkpoint.graph, checkpoint.params
+            if shapes is None:
+                shapes, dtypes = checkpoint.shapes, checkpoint.dtypes if dtypes is None else dtypes
+        conversion = convert(
+            plan_export(model, params, InputRequest(shapes, dtypes), opset, outputs, plugins)
+        )
+        _warn(conversion.notices)
+        return writer.to_proto(conversion.model)
 
 
-def get_operator_support(opset_version: int | None = None) -> list[str]:
+def get_operator_support(
+    opset_version: int | None = None, *, plugins: Sequence[object] = ()
+) -> list[str]:
     """The names, aliases included, of the MXNet operators that convert at an opset."""
-    return Catalog(installed_plugins(), opset_version).names()
+    return Catalog(all_plugins(plugins), opset_version).names()
 
 
 def plan_export(
-    model: Any, params: Any, request: InputRequest, opset: int | None, outputs: Sequence[str] | None
+    model: Any,
+    params: Any,
+    request: InputRequest,
+    opset: int | None,
+    outputs: Sequence[str] | None,
+    plugins: Sequence[object],
 ) -> Plan:
-    catalog = Catalog(installed_plugins(), opset)
+    catalog = Catalog(all_plugins(plugins), opset)
     if _sources.is_block(model):
         params = model.collect_params() if params is None else params
         model = _sources.trace_block(model, request.shapes)
     layers = Layers(_sources.load_graph(model), catalog)
     weights = _sources.load_weights({} if params is None else params)
-    plan = make_plan(layers, weights, request, [outputs] if isinstance(outputs, str) else outputs)
-    plan.notices.extend(plugin.failure for plugin in catalog.plugins if plugin.error)
-    return plan
+    return make_plan(layers, weights, request, [outputs] if isinstance(outputs, str) else outputs)
 
 
 def describe(conversion: Conversion, path: Path) -> str:

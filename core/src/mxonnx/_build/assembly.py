@@ -25,6 +25,7 @@ class Model:
 
     skeleton: onnx.ModelProto
     initializers: Mapping[str, Tensor]
+    computed: Mapping[Value, str]  # the names of the values that nodes make
 
 
 def assemble(
@@ -56,7 +57,8 @@ def assemble(
         producer_version=__version__,
         graph=graph,
     )
-    return Model(skeleton, {writer.name(value): _tensor(value) for value in held})
+    computed = {value: writer.name(value) for operation in live for value in operation.outputs}
+    return Model(skeleton, {writer.name(value): _tensor(value) for value in held}, computed)
 
 
 def _reachable(

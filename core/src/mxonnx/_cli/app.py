@@ -12,6 +12,7 @@ import click
 
 from mxonnx._cli.export import export
 from mxonnx._cli.group import PluggableGroup
+from mxonnx._cli.inspect import inspect
 from mxonnx._cli.options import plugin_option
 from mxonnx._cli.plugins import plugins
 from mxonnx._cli.terminal import say
@@ -23,7 +24,7 @@ _BAD_INPUT = 2
 
 @click.group(
     cls=PluggableGroup,
-    commands=[export, plugins],
+    commands=[export, inspect, plugins],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @plugin_option

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from mxonnx._cli.options import Inputs, input_option, opset_option, outputs_option
+from mxonnx._cli import options
 from mxonnx._cli.terminal import note, progress, say
 
 
@@ -16,41 +17,56 @@ from mxonnx._cli.terminal import note, progress, say
 @click.option(
     "-o", "--output", type=Path, metavar="OUT", help="[default: the model's name + .onnx]"
 )
-@input_option
-@opset_option
-@outputs_option
+@options.input_option
+@options.opset_option
+@options.outputs_option
+@options.checkpoint_options
+@options.plugin_option
+@click.option("--verify", is_flag=True, help="Then compare with real MXNet, as `verify` does.")
+@click.option("--mxnet-python", metavar="PATH", help="For --verify, a Python that has MXNet.")
 def export(
     model: Path,
     params: Path | None,
     output: Path | None,
-    inputs: Inputs,
+    inputs: options.Inputs,
     opset: int | None,
     outputs: list[str] | None,
-) -> None:
+    epoch: int | None,
+    name: str | None,
+    plugins: Sequence[Path],
+    verify: bool,
+    mxnet_python: str | None,
+) -> int:
     """Convert an MXNet checkpoint to ONNX.
 
-    MODEL is a symbol file or a checkpoint prefix. Without PARAMS, the latest epoch beside it is
-    used. Without -i, shapes are taken from the graph and the weights, and the rest is left free.
+    MODEL is a symbol file, a checkpoint prefix, a folder or an archive. Without PARAMS, the latest
+    epoch is used. Without -i, shapes are taken from what came with the model, or else from the
+    graph and the weights, and the rest is left free.
     """
     from mxonnx._api import describe, plan_export
     from mxonnx._build import writer
-    from mxonnx._checkpoints import find_checkpoint
+    from mxonnx._checkpoints.opening import open_checkpoint
     from mxonnx._convert.conversion import convert
     from mxonnx._convert.inputs import InputRequest
     from mxonnx._files import refuse_overwriting
+    from mxonnx._importing import from_plugin
 
-    checkpoint = find_checkpoint(model, params)
-    for text in checkpoint.notes:
-        note(text)
-    output = output or Path(f"{checkpoint.name}.onnx")
-    refuse_overwriting(output, checkpoint.files)
-    request = InputRequest(inputs.shapes, inputs.dtypes)
-    plan = plan_export(checkpoint.symbol, checkpoint.params, request, opset, outputs)
-    with progress("converting", len(plan.order), " nodes") as advance:
-        conversion = convert(plan, advance=lambda: advance(1))
-    for text in conversion.notices:
-        note(text)
-    size = sum(tensor.nbytes for tensor in conversion.model.initializers.values())
-    with progress("writing", size, "B") as advance:
-        writer.write(conversion.model, output, advance)
-    say(describe(conversion, output))
+    verifier = from_plugin("verify", "_command") if verify or mxnet_python else None
+    with open_checkpoint(model, params, epoch=epoch, name=name) as checkpoint:
+        for text in checkpoint.notes:
+            note(text)
+        output = output or Path(f"{checkpoint.name}.onnx")
+        refuse_overwriting(output, checkpoint.files)
+        request = InputRequest(*inputs.or_else(checkpoint))
+        plan = plan_export(checkpoint.graph, checkpoint.params, request, opset, outputs, plugins)
+        with progress("converting", len(plan.order), " nodes") as advance:
+            conversion = convert(plan, advance=lambda: advance(1))
+        for text in conversion.notices:
+            note(text)
+        size = sum(tensor.nbytes for tensor in conversion.model.initializers.values())
+        with progress("writing", size, "B") as advance:
+            writer.write(conversion.model, output, advance)
+        say(describe(conversion, output))
+        if verifier is None:
+            return 0
+        return int(verifier.after_export(checkpoint, output, outputs, plugins, mxnet_python))

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from mxonnx._checkpoints.opening import Checkpoint
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _DIM = re.compile(r"[0-9]+L?|-1|\?|None|[^\W\d]\w*")
 _CROSSED = re.compile(r"([0-9]+|[A-Z?]+)([x\u00d7]([0-9]+|[A-Z?]+))+|[0-9]+(X[0-9]+)+")
@@ -19,6 +24,10 @@ class Inputs(NamedTuple):
 
     shapes: dict[str, tuple[int | str | None, ...]]
     dtypes: dict[str, str]
+
+    def or_else(self, checkpoint: Checkpoint) -> Inputs:
+        """These, over those that came with the model."""
+        return Inputs({**checkpoint.shapes, **self.shapes}, {**checkpoint.dtypes, **self.dtypes})
 
 
 def parse_inputs(texts: Sequence[str]) -> Inputs:
@@ -93,3 +102,12 @@ plugin_option = click.option(
     ),
     help="A Python file with converters or commands.",
 )
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def checkpoint_options(command: _Command) -> _Command:
+    """Adds `epoch` and `name`, for `open_checkpoint`."""
+    epoch = click.option("--epoch", type=int, metavar="N", help="[default: the latest]")
+    name = click.option("--name", help="Which model, where a folder or an archive has several.")
+    return epoch(name(command))

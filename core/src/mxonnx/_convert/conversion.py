@@ -15,6 +15,7 @@ from mxonnx._convert.outputs import output_name
 from mxonnx._convert.plan import Plan
 from mxonnx._convert.traversal import Results, Traversal, read_entry
 from mxonnx._errors import ConversionError, Problem, Refusal
+from mxonnx._plugins.catalog import Catalog
 from mxonnx.formats import Entry
 
 
@@ -27,6 +28,14 @@ class Trace:
     inputs: dict[str, tuple[Value, Shape]]
     weights: dict[str, Value]
     results: Results
+
+    @property
+    def notices(self) -> list[str]:
+        assumed = [
+            f"no shape was given for the input {name!r}: assumed {self.inputs[name][0]!r}"
+            for name in self.guesses.shapeless
+        ]
+        return [*assumed, *filter(None, [self.guesses.fitting_sizes()]), *self.traversal.notices]
 
     @property
     def problems(self) -> list[Problem]:
@@ -45,12 +54,16 @@ class Conversion:
     output_shapes: list[Shape]
 
 
-def trace(plan: Plan, advance: Callable[[], object] = lambda: None) -> Trace:
+def trace(
+    plan: Plan,
+    advance: Callable[[], object] = lambda: None,
+    new_traversal: Callable[[Catalog, Guesses], Traversal] = Traversal,
+) -> Trace:
     guesses = Guesses(plan.inputs)
     first_failure: Trace | None = None
     while True:
         with contextlib.suppress(Restart):
-            attempt = _attempt(plan, guesses, advance)
+            attempt = _attempt(plan, new_traversal(plan.layers.catalog, guesses), guesses, advance)
             if not attempt.traversal.problems:
                 return attempt
             first_failure = first_failure or attempt
@@ -63,7 +76,10 @@ def convert(
 ) -> Conversion:
     if plan.problems:
         raise ConversionError(plan.problems)
-    done = trace(plan, advance)
+    return finish(plan, trace(plan, advance), describe_values)
+
+
+def finish(plan: Plan, done: Trace, describe_values: bool = False) -> Conversion:
     if done.problems:
         raise ConversionError(done.problems)
     outputs = []
@@ -75,19 +91,16 @@ def convert(
             except Refusal as refusal:
                 raise ConversionError([plan.layers.problem(head.node, refusal)]) from None
             outputs.append((output_name(plan.layers, head.node, position, count), value))
-    assumed = [
-        f"no shape was given for the input {name!r}: assumed {done.inputs[name][0]!r}"
-        for name in done.guesses.shapeless
-    ]
     return Conversion(
         assemble(done.traversal.recorder, done.inputs, done.weights, outputs, describe_values),
-        [*plan.notices, *assumed, *done.traversal.notices],
+        [*plan.notices, *done.notices],
         [value.shape for _, value in outputs],
     )
 
 
-def _attempt(plan: Plan, guesses: Guesses, advance: Callable[[], object]) -> Trace:
-    traversal = Traversal(plan.layers.catalog, guesses)
+def _attempt(
+    plan: Plan, traversal: Traversal, guesses: Guesses, advance: Callable[[], object]
+) -> Trace:
     new_value = traversal.recorder.value
     inputs = {
         name: new_value(guesses.dtype(name), guesses.shape(name), name) for name in plan.inputs

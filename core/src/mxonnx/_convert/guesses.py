@@ -6,6 +6,8 @@ knowing it, so each pass goes forward only and the last one writes a graph with 
 
 from __future__ import annotations
 
+import functools
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 
 import numpy as np
@@ -26,7 +28,8 @@ from mxonnx._build.size import (
 from mxonnx._build.value import Value
 from mxonnx._convert.inputs import InputSpec
 
-_FIRST_RANK = 2
+_HIGHEST_RANK = 5
+_LARGEST_SIDE = 1 << 14
 
 
 class Restart(BaseException):
@@ -34,18 +37,19 @@ class Restart(BaseException):
 
 
 class Guesses:
-    def __init__(self, inputs: Mapping[str, InputSpec]) -> None:
+    def __init__(self, inputs: Mapping[str, InputSpec], first_rank: int = 2) -> None:
         self._inputs = inputs
         self.shapeless = [name for name, spec in inputs.items() if spec.shape is None]
-        self._ranks = {n: _FIRST_RANK for n in self.shapeless if inputs[n].tagged_shape is None}
+        self._ranks = {n: first_rank for n in self.shapeless if inputs[n].tagged_shape is None}
         # A tag is the shape used in training. It gives the rank, and sizes only as a last resort.
         self._free_tagged_axes: int | None = None
-        self._tried = {(name, _FIRST_RANK) for name in self._ranks}
+        self._tried = {(name, first_rank) for name in self._ranks}
         self._confirmed: set[str] = set()
         self._dtypes: dict[str, DType] = {}
         self._bound: dict[str, Dim] = {}
         self._owners: dict[str, str] = {}  # unnamed free dims, and their inputs
         self._deferred: set[str] = set()
+        self._required: dict[Size, int] = {}
         self.values: dict[Value, str] = {}
 
     @property
@@ -97,7 +101,25 @@ class Guesses:
                 self._bound[name] = solution
                 if isinstance(solution, int) and name in self._owners:
                     self._confirmed.add(self._owners[name])
-                raise Restart
+                raise Restart(self)
+
+        if isinstance(a, Size) and isinstance(b, int) and has_formula(a):
+            self._required[a] = b
+
+    def fitting_sizes(self) -> str:
+        """Where a dense layer fixes the product of guessed dims, the equal sizes that give it."""
+        for size, wanted in reversed(self._required.items()):
+            names = sorted(symbols_of(size))
+            if all(self._owners.get(name) in self.shapeless for name in names):
+                at = functools.partial(_with_all_at, size)
+                sides = range(1, _LARGEST_SIDE)
+                fits = sides[
+                    bisect_left(sides, wanted, key=at) : bisect_right(sides, wanted, key=at)
+                ]
+                if fits and at(fits[0]) == at(fits[-1]) == wanted:
+                    span = f"from {fits[0]} to {fits[-1]}" if len(fits) > 1 else f"= {fits[0]}"
+                    return f"the weights fit only some sizes, such as {' = '.join(names)} {span}"
+        return ""
 
     def _may_bind(self, name: str, solution: Dim) -> bool:
         if not has_formula(solution) or (isinstance(solution, int) and solution < 1):
@@ -117,7 +139,9 @@ class Guesses:
             # Broadcasting hides a rank that is too low, so a match is tried at full rank as well.
             current = self._ranks[name]
             wanted = max(current, rank) if value.rank == rank else current + rank - value.rank
-            if wanted > 0 and ((name, wanted) not in self._tried or wanted < current):
+            if 0 < wanted <= _HIGHEST_RANK and (
+                (name, wanted) not in self._tried or wanted < current
+            ):
                 self._retry(name, wanted)
             if value.rank == rank:
                 self._confirmed.add(name)
@@ -127,14 +151,14 @@ class Guesses:
         self._ranks[name] = rank
         self._bound.clear()
         self._confirmed.clear()
-        raise Restart
+        raise Restart(self)
 
     def retry_after_failure(self) -> None:
         """Fix the tagged sizes, the batch last. Then try vectors, as ids and lengths are."""
         if len(self._ranks) < len(self.shapeless) and self._free_tagged_axes != 0:
             self._free_tagged_axes = 1 if self._free_tagged_axes is None else 0
             self._bound.clear()
-            raise Restart
+            raise Restart(self)
         untried = [name for name in self._ranks if (name, 1) not in self._tried]
         if untried:
             self._tried.update((name, 1) for name in untried)
@@ -147,5 +171,9 @@ class Guesses:
             name = self.values.get(source)
             if name and self._inputs[name].dtype is None and name not in self._dtypes:
                 self._dtypes[name] = dtype
-                raise Restart
+                raise Restart(self)
             source = next(iter(source._operation.inputs), None) if source._operation else None
+
+
+def _with_all_at(size: Size, side: int) -> int:
+    return int(substitute(size, dict.fromkeys(symbols_of(size), side)))

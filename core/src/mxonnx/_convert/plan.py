@@ -21,6 +21,7 @@ class Plan:
     order: list[int]
     inputs: dict[str, InputSpec]
     weights: dict[str, Tensor]
+    missing: dict[str, InputSpec]
     labels: list[str]
     notices: list[str]
     problems: list[Problem]
@@ -28,15 +29,16 @@ class Plan:
 
 def make_plan(
     layers: Layers,
-    params: Mapping[str, Tensor],
+    params: Mapping[str, Tensor] | None,
     request: InputRequest,
     outputs: Sequence[str] | None,
 ) -> Plan:
+    """With `params` None the symbol is looked at alone, and absent weights are no problem."""
     heads = choose_heads(layers, outputs)
     ends = [node for node, _ in (*layers.graph.heads, *heads)]
     everything = layers.upstream(ends, layers.all_sources)
     variables = layers.variables(everything)
-    stored = match_weights(layers, everything, params)
+    stored = match_weights(layers, everything, params or {})
     labels = find_labels(layers, everything, ends) - stored.keys()
     suspects = {n: i for n, i in weight_like(layers, everything).items() if n not in labels}
 
@@ -56,7 +58,8 @@ def make_plan(
     given = request.by_name(readings, variables)
 
     kept, needs = usable([name for name, spec in given.items() if spec.shape is not None])
-    problems, notices = [], []
+    problems = []
+    notices = [plugin.failure for plugin in layers.catalog.plugins if plugin.error]
     for head, need in needs.items():
         name = layers.nodes[head.node].name
         if kept and outputs is None:
@@ -67,19 +70,23 @@ def make_plan(
     order = layers.upstream(head.node for head in kept)
     problems += layers.problems(order)
 
-    inputs, weights = {}, {}
+    inputs, weights, missing = {}, {}, {}
     for name in needed(kept):
         spec = given.get(name, InputSpec())
         if spec.shape is None and name in stored:
             weights[name] = stored[name]
         elif spec.shape is None and name in suspects:
-            problems.append(missing_weight(layers, name, suspects[name], params))
+            missing[name] = InputRequest().complete(
+                spec, layers.nodes[variables[name]], layers.graph
+            )
+            if params is not None:
+                problems.append(missing_weight(layers, name, suspects[name], params))
         else:
             inputs[name] = request.complete(spec, layers.nodes[variables[name]], layers.graph)
             if spec.shape is None and request.has_shapes:
                 problems.append(_unexplained(name))
     unused = [name for name in free if name in labels and name not in inputs]
-    return Plan(layers, kept, order, inputs, weights, unused, notices, problems)
+    return Plan(layers, kept, order, inputs, weights, missing, unused, notices, problems)
 
 
 def _unexplained(name: str) -> Problem:

@@ -32,8 +32,6 @@ class Traversal:
         self.problems: list[Problem] = []
         self.unsettled: list[Problem] = []
         self.recorder = Recorder(catalog.opset, functools.cache(self._emitter), self.notice)
-        self.learn_sizes = guesses.learn_sizes
-        self.learn_rank = guesses.learn_rank
         self._builder = Builder(self.recorder, self)
         self._catalog = catalog
         self._guesses = guesses
@@ -153,6 +151,12 @@ class Traversal:
             remedy = "Write the size into the node's shape in the symbol file."
             self.unsettled.append(layers.problem(index, Refusal(cause, remedy)))
         return size
+
+    def learn_sizes(self, a: Dim, b: Dim) -> None:
+        self._guesses.learn_sizes(a, b)
+
+    def learn_rank(self, value: Value, rank: int) -> None:
+        self._guesses.learn_rank(value, rank)
 
     def learn_dtype(self, value: Value, dtype: DType) -> None:
         if dtype.kind == "f":

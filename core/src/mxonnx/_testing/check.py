@@ -38,6 +38,7 @@ def check_converter(
     tolerance: float | None = None,
     compare: Compare | None = None,
     numpy_shapes: bool = False,
+    plugins: Sequence[object] = (),
 ) -> onnx.ModelProto:
     """Assert that an operator's export computes in ONNX Runtime what MXNet computes.
 
@@ -57,6 +58,7 @@ def check_converter(
             By default it suits the dtype. Integers must be equal.
         compare: asserts on (got, wanted) in place of comparing values, as for random operators.
         numpy_shapes: give a named operator's graph NumPy's shape semantics.
+        plugins: converters, modules or Python files to use beside those installed.
     """
     feeds: list[Arrays] = [inputs, *([] if resized is None else [{**inputs, **resized}])]
     stored = {name: inputs[name] for name in weights}
@@ -82,7 +84,7 @@ def check_converter(
     model = onnx.ModelProto()
     for opset in default_opsets() if opsets is None else opsets:
         for shapes, runs in exports:
-            plan = plan_export(graph, stored, InputRequest(shapes, dtypes), opset, outputs)
+            plan = plan_export(graph, stored, InputRequest(shapes, dtypes), opset, outputs, plugins)
             conversion = convert(plan)
             model = writer.to_proto(conversion.model)
             onnx.checker.check_model(model, full_check=True)

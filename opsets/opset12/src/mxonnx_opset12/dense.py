@@ -22,6 +22,7 @@ def fully_connected(
     b.expect_shape(data, [*data.shape[:-1], weight.shape[1]], "the flattened input")
     weight = b.cast_weight(weight, data)
     if bias is not None:
+        b.expect_shape(bias, [num_hidden, 1][: bias.rank], "the bias")
         bias = b.cast(b.reshape(bias, [num_hidden]), data.dtype)
     if data.rank == 2:
         return b.op.Gemm(data, weight, bias, transB=1)

@@ -20,7 +20,7 @@ def import_(model: Path, prefix: str | None, inputs: Inputs, plugins: Sequence[P
     """Convert an ONNX model to PREFIX-symbol.json and PREFIX-0000.params. MXNet is not needed."""
     from mxonnx.formats import Tensor, write_params
     from mxonnx_importer._conversion import convert
-    from mxonnx_importer._loading import load_model
+    from mxonnx_importer._loading import load_model, naming_the_file
     from mxonnx_importer._registry import Converters
 
     if inputs.dtypes:
@@ -33,10 +33,8 @@ def import_(model: Path, prefix: str | None, inputs: Inputs, plugins: Sequence[P
     for failure in converters.failures:
         note(failure)
     proto = load_model(model)
-    try:
+    with naming_the_file(model):
         imported = convert(proto, converters, inputs.shapes)
-    except MxonnxError as error:
-        raise MxonnxError(f"{model}: {error}") from error
     checkpoint = imported.checkpoint
     arrays = {
         f"{role}:{name}": Tensor.of(array)

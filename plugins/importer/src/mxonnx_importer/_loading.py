@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,14 @@ MAX_DENSIFIED_ELEMENTS = 1 << 28
 def describe(source: Any) -> str:
     name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
     return repr(os.fspath(name)) if isinstance(name, str | os.PathLike) else "the ONNX model"
+
+
+@contextmanager
+def naming_the_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MxonnxError as error:
+        raise MxonnxError(f"{describe(path)}: {error}") from error
 
 
 def load_model(source: Any, with_data: bool = True) -> onnx.ModelProto:

@@ -44,7 +44,7 @@ class Scope:
 
 
 def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
-    return {_domain(entry.domain): entry.version for entry in imports}
+    return {domain_of(entry.domain): entry.version for entry in imports}
 
 
 class Traversal:
@@ -79,7 +79,7 @@ class Traversal:
                 if failed.isdisjoint(_reads(node)):
                     self._run_node(_with_attributes(node, scope.attributes), name, scope)
                     continue
-                self._route(node, scope)  # so that every unsupported operator is listed
+                self.route(node, scope.opsets)  # so that every unsupported operator is listed
             except Refusal as refusal:
                 self.problems.append(Problem(name, node.op_type, refusal.cause, refusal.remedy))
                 if scope.depth:
@@ -120,7 +120,7 @@ class Traversal:
     def _results(
         self, node: onnx.NodeProto, name: str, inputs: list[Item], scope: Scope
     ) -> Sequence[Item]:
-        domain = _domain(node.domain)
+        domain = domain_of(node.domain)
         schema = _schemas.find_schema(domain, node.op_type, scope.opsets.get(domain, 1))
         tensors = [item for item in inputs if not isinstance(item, list)]
         types = []
@@ -134,7 +134,7 @@ class Traversal:
             with contextlib.suppress(Refusal):
                 return self._fold(node, tensors, types, scope)
         try:
-            route = self._route(node, scope)
+            route = self.route(node, scope.opsets)
             if isinstance(route, ImportConverter):
                 return self._convert(route, node, name, inputs, scope)
             function = route or _schemas.function_of(schema, node, tensors, scope.opsets[domain])
@@ -145,12 +145,12 @@ class Traversal:
                     return self._fold(node, tensors, types, scope)
             raise
 
-    def _route(
-        self, node: onnx.NodeProto, scope: Scope
+    def route(
+        self, node: onnx.NodeProto, opsets: Mapping[str, int]
     ) -> ImportConverter[Any, Any] | onnx.FunctionProto | None:
         """A converter, the model's own function, or None for ONNX's definition."""
-        domain = _domain(node.domain)
-        opset = scope.opsets.get(domain, 1)
+        domain = domain_of(node.domain)
+        opset = opsets.get(domain, 1)
         schema = _schemas.find_schema(domain, node.op_type, opset)
         converter = self._converters.find(domain, node.op_type, opset)
         if domain == "" and opset > onnx.defs.onnx_opset_version():
@@ -208,7 +208,7 @@ class Traversal:
             converter._signature.bind(b, *arguments, **attrs)
         except TypeError as error:
             raise Refusal(f"its inputs or attributes are not supported: {error}") from None
-        b.opset = scope.opsets.get(_domain(node.domain), 1)
+        b.opset = scope.opsets.get(domain_of(node.domain), 1)
         # Unnamed outputs at the end are not wanted, but they still count as parts of a Split.
         named = [i for i, output in enumerate(node.output) if output or node.op_type == "Split"]
         b.output_count = max(named, default=0) + 1
@@ -277,7 +277,7 @@ class Traversal:
         return [scope.values[name] for name in wanted]
 
 
-def _domain(name: str) -> str:
+def domain_of(name: str) -> str:
     return "" if name == "ai.onnx" else name
 
 
@@ -292,7 +292,7 @@ def _has_graphs(node: onnx.NodeProto) -> bool:
 def _is_pure(node: onnx.NodeProto, inputs: Sequence[Item]) -> bool:
     """Whether ONNX's reference can compute the node from its inputs alone."""
     is_plain = not any(isinstance(item, list) for item in inputs) and not _has_graphs(node)
-    return is_plain and _domain(node.domain) == "" and not node.op_type.startswith(_RANDOM)
+    return is_plain and domain_of(node.domain) == "" and not node.op_type.startswith(_RANDOM)
 
 
 def _is_knowable(tensor: Tensor) -> bool:

@@ -1,0 +1,114 @@
+"""`mxonnx inspect`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mxonnx._cli import options
+from mxonnx._cli.terminal import note, printable, say, table
+
+
+@click.command(short_help="Show what a model is, and what it takes to convert it.")
+@click.argument("model", type=Path)
+@click.argument("params", type=Path, required=False)
+@options.input_option
+@options.opset_option
+@options.outputs_option
+@options.checkpoint_options
+@options.plugin_option
+@click.option("--layers", is_flag=True, help="List the layers, to pick --outputs from.")
+@options.json_option
+def inspect(
+    model: Path,
+    params: Path | None,
+    inputs: options.Inputs,
+    opset: int | None,
+    outputs: list[str] | None,
+    epoch: int | None,
+    name: str | None,
+    plugins: Sequence[Path],
+    layers: bool,
+    as_json: bool,
+) -> None:
+    """Show a model's inputs, outputs and operators, and all that blocks its conversion.
+
+    MODEL is anything that `export` takes, a symbol alone, or an ONNX file.
+    """
+    from mxonnx._importing import from_plugin
+    from mxonnx._inspection import is_onnx, report_on
+    from mxonnx.models import open_checkpoint, survey
+
+    flags = {
+        "--opset": opset,
+        "--outputs": outputs and ",".join(outputs),
+        "--epoch": epoch,
+        "--name": name,
+    }
+    if is_onnx(model):
+        found, saved_by = from_plugin("importer", "_survey").survey(model, inputs.shapes, plugins)
+        line = [
+            "import",
+            model,
+            *(f"-i{x}:{','.join(str(d or '?') for d in s)}" for x, s in inputs.shapes.items()),
+        ]
+    else:
+        with open_checkpoint(model, params, epoch=epoch, name=name) as checkpoint:
+            for text in checkpoint.notes:
+                note(text)
+            shapes, dtypes = inputs.or_else(checkpoint)
+            graph = checkpoint.graph
+            found = survey(
+                graph,
+                checkpoint.params,
+                shapes=shapes,
+                dtypes=dtypes,
+                opset=opset,
+                outputs=outputs,
+                plugins=plugins,
+            )
+        saved_by = (
+            f"MXNet {graph.version // 10000}.{graph.version // 100 % 100}.{graph.version % 100}"
+        )
+        saved_by += " or earlier" * (graph.version <= 800)
+        lacks_params = checkpoint.params is None and found.parameter_count != 0
+        line = ["export", model, *filter(None, ["PARAMS" if lacks_params else params])]
+    line += [part for flag, value in flags.items() if value is not None for part in (flag, value)]
+    line += [part for path in plugins for part in ("--plugin", path)]
+    report = report_on(found, saved_by, ["mxonnx", *map(str, line)], layers)
+    say(json.dumps(report, indent=2) if as_json else _as_text(report))
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    from mxonnx._errors import ConversionError, Problem
+
+    def section(title: str, rows: Sequence[Sequence[object]]) -> list[str]:
+        return [f"{title}:", table(rows, "  ")] if rows else []
+
+    count = report["parameters"]
+    lines = [
+        f"saved by: {printable(report['saved_by'])}",
+        f"parameters: {'depend on the shapes of the inputs' if count is None else f'{count:,}'}",
+        *section("inputs", [(x["name"], x["type"]) for x in report["inputs"]]),
+        *section("labels, which are dropped", [[name] for name in report["labels"]]),
+        *section("outputs", [(x["name"], x["type"]) for x in report["outputs"]]),
+        *section(
+            "operators",
+            [(x["name"], x["count"], x["plugin"] or "not supported") for x in report["operators"]],
+        ),
+        *section(
+            "layers",
+            [
+                (x["name"], x["operator"], ", ".join(y["type"] for y in x["outputs"]))
+                for x in report.get("layers", ())
+            ],
+        ),
+        *section("notes", [[text] for text in report["notes"]]),
+    ]
+    if report["blockers"]:
+        lines.append(str(ConversionError([Problem(**problem) for problem in report["blockers"]])))
+    return "\n".join([*lines, "to convert it:", f"  {printable(report['command'])}"])

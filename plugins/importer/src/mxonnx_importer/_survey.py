@@ -1,0 +1,78 @@
+"""What `mxonnx inspect` shows of an ONNX model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx
+
+from mxonnx.formats import Node
+from mxonnx.models import LayerInfo, Survey, TensorInfo
+from mxonnx.plugin import Problem, Refusal
+from mxonnx_importer._conversion import Shapes, UnsupportedModelError, convert, graph_inputs
+from mxonnx_importer._dtypes import dtype_of
+from mxonnx_importer._loading import load_model, naming_the_file
+from mxonnx_importer._registry import Converters
+from mxonnx_importer._traversal import Traversal, domain_of, opsets_of
+
+
+def survey(path: Path, shapes: Shapes, plugins: Sequence[object]) -> tuple[Survey, str]:
+    """The survey, and what saved the model."""
+    model, converters = load_model(path), Converters(plugins)
+    graph, opsets = model.graph, opsets_of(model.opset_import)
+    problems: Sequence[Problem] = ()
+    with naming_the_file(path):
+        try:
+            convert(model, converters, shapes)
+        except UnsupportedModelError as error:
+            problems = error.problems
+    described = {value.name: _info(value) for value in _inferred(model)}
+    traversal = Traversal(model, converters)
+
+    def layer(index: int, node: onnx.NodeProto) -> LayerInfo:
+        try:
+            route = traversal.route(node, opsets)
+            plugin = converters.owners.get(route, "inlined")  # type: ignore[arg-type]
+        except Refusal:
+            plugin = None
+        outputs = tuple(described.get(name, TensorInfo(name)) for name in node.output if name)
+        operator = ".".join(filter(None, [domain_of(node.domain), node.op_type]))
+        return LayerInfo(index, operator, plugin, outputs)
+
+    inputs = [_info(value) for value in graph_inputs(graph)]
+    found = Survey(
+        opset=opsets.get("", 0),
+        nodes=[Node(node.op_type, node.name or "".join(node.output[:1])) for node in graph.node],
+        inputs=inputs,
+        weights={},
+        labels=[],
+        layers=[layer(*item) for item in enumerate(graph.node)],
+        heads=[],
+        outputs=[described[value.name] for value in graph.output],
+        parameter_count=sum(math.prod(tensor.dims) for tensor in graph.initializer),
+        problems=list(problems),
+        notices=converters.failures,
+    )
+    producer = f"{model.producer_name or 'an unnamed tool'} {model.producer_version}".strip()
+    return found, f"{producer}, as ONNX opset {found.opset}"
+
+
+def _inferred(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    try:
+        graph = onnx.shape_inference.infer_shapes(model).graph
+    except Exception:  # an invalid model is reported through its problems
+        graph = model.graph
+    return [*graph.value_info, *graph.output]
+
+
+def _info(value: onnx.ValueInfoProto) -> TensorInfo:
+    kind = value.type.tensor_type
+    dims = [d.dim_value if d.HasField("dim_value") else d.dim_param or None for d in kind.shape.dim]
+    try:
+        return TensorInfo(
+            value.name, dtype_of(kind.elem_type), tuple(dims) if kind.HasField("shape") else None
+        )
+    except Refusal:
+        return TensorInfo(value.name)
