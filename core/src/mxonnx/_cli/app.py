@@ -14,7 +14,7 @@ from mxonnx._cli.export import export
 from mxonnx._cli.group import PluggableGroup
 from mxonnx._cli.inspect import inspect
 from mxonnx._cli.options import plugin_option
-from mxonnx._cli.plugins import plugins
+from mxonnx._cli.plugins import list_plugins
 from mxonnx._cli.terminal import say
 from mxonnx._errors import MxonnxError
 from mxonnx._version import __version__
@@ -24,7 +24,7 @@ _BAD_INPUT = 2
 
 @click.group(
     cls=PluggableGroup,
-    commands=[export, inspect, plugins],
+    commands=[export, inspect, list_plugins],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @plugin_option

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,9 +11,11 @@ from mxonnx._errors import Problem, Refusal
 from mxonnx._plugins.catalog import Catalog
 from mxonnx._plugins.declarations import Converter, OutputNames
 from mxonnx._plugins.signature import Slot
+from mxonnx._plugins.skeleton import draft_converter
 from mxonnx.formats import Entry, Graph, Node
 
 _FIRST_VERSION_WITH_ALL_INPUTS = 900
+_MAX_DRAFTS = 50
 _BAD_NODE_REMEDY = "Correct the node in the symbol file, or convert it with a plugin."
 
 
@@ -25,6 +28,7 @@ class Layers:
         self.nodes = list(graph.nodes)
         self.converters: dict[int, Converter[Any, Any]] = {}
         self._refusals: dict[int, Refusal] = {}
+        self._drafts: dict[str, str] = {}
         self._subgraphs: dict[int, list[Layers]] = {}
         for index, node in enumerate(graph.nodes):
             if not node.is_variable:
@@ -143,7 +147,24 @@ class Layers:
                 "it is used only in training, and no output can do without it",
                 "Choose an earlier layer as the output, with --outputs.",
             )
+        operator = self.operator(index)
+        failures = [plugin.failure for plugin in self.catalog.plugins if plugin.error]
+        cause = "; ".join(["no installed plugin converts this operator", *failures])
+        if operator not in self._drafts and len(self._drafts) >= _MAX_DRAFTS:
+            return Refusal(cause)
+        if operator not in self._drafts:
+            uses = [
+                i
+                for i, node in enumerate(self.nodes)
+                if node.op != "null" and self.operator(i) == operator
+            ]
+            chosen = set(uses)
+            read = [*self.graph.heads, *(entry for node in self.nodes for entry in node.inputs)]
+            count = 1 + max((output for node, output in read if node in chosen), default=0)
+            draft = draft_converter([self.nodes[i] for i in uses], self.nodes, count)
+            self._drafts[operator] = textwrap.indent(draft, "    ")
         return Refusal(
-            "no installed plugin converts this operator",
-            "Cut the model before it with --outputs, or add a converter (docs/plugins.md).",
+            cause,
+            "Cut the model before it with --outputs, or complete this converter and pass its file "
+            f"with --plugin:\n{self._drafts[operator]}",
         )

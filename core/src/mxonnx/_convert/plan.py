@@ -10,7 +10,7 @@ from mxonnx._convert.labels import find_labels, training_needs
 from mxonnx._convert.layers import Layers
 from mxonnx._convert.outputs import Head, choose_heads
 from mxonnx._convert.weights import match_weights, missing_weight, weight_like
-from mxonnx._errors import Problem
+from mxonnx._errors import ConversionError, MxonnxError, Problem
 from mxonnx.formats import Tensor
 
 
@@ -55,7 +55,15 @@ def make_plan(
     most = [name for name in needed(usable(labels)[0]) if name not in stored]
     lists = [fewest, [name for name in free if name not in labels], most, free]
     readings = [[name for name in names if name not in suspects] for names in lists] + lists
-    given = request.by_name(readings, variables)
+    try:
+        given = request.by_name(readings, variables)
+    except MxonnxError as error:
+        # What feeds an unknown operator may be a label or a state, so that comes first.
+        if unknown := list(layers.problems(layers.upstream(head.node for head in usable(())[0]))):
+            raise ConversionError(
+                [*unknown, Problem(readings[0][0] if readings[0] else "", "inputs", str(error))]
+            ) from None
+        raise
 
     kept, needs = usable([name for name, spec in given.items() if spec.shape is not None])
     problems = []

@@ -166,9 +166,10 @@ class Traversal:
 def read_entry(layers: Layers, entry: Entry, results: Results) -> Value:
     outputs = results[entry.node]
     if entry.output >= len(outputs):
+        plugin = layers.catalog.owners[layers.converters[entry.node]]
         raise Refusal(
             f"it needs output {entry.output} of {layers.nodes[entry.node].name!r}, "
-            f"which has only {len(outputs)} at inference",
+            f"which has only {len(outputs)} as the plugin {plugin} converts it",
             "Use another output of that node.",
         )
     return outputs[entry.output]

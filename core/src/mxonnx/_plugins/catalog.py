@@ -26,9 +26,11 @@ _Versioned = TypeVar("_Versioned", Converter[Any, Any], Emitter)
 
 
 class Catalog:
-    def __init__(self, plugins: Sequence[Plugin], opset: int | None = None) -> None:
+    def __init__(
+        self, plugins: Sequence[Plugin], opset: int | None = None, check: bool = True
+    ) -> None:
         self.plugins = plugins
-        self.opset = _target(plugins, opset)
+        self.opset = _target(plugins, opset) if check or opset is None else opset
         self.owners = owners_of(plugins)
         self._canonical: dict[str, str] = {}
         self._converters: dict[str, list[Converter[Any, Any]]] = {}

@@ -17,7 +17,18 @@ _Registry = TypeVar("_Registry")
 
 
 def installed_plugins() -> tuple[Plugin, ...]:
-    return _plugins_on(tuple(sys.path))
+    """A pack's declarations are fixed. Other plugins are asked again, since theirs may grow."""
+    return tuple(
+        plugin
+        if plugin.error or plugin.registry._targets
+        else load_plugin(
+            functools.partial(getattr, plugin, "source"),
+            plugin.name,
+            plugin.distribution,
+            plugin.version,
+        )
+        for plugin in _plugins_on(tuple(sys.path))
+    )
 
 
 @functools.lru_cache(maxsize=1)
