@@ -1,43 +1,78 @@
-"""Finds a checkpoint's files from what the user typed."""
+"""Opens a checkpoint from what the user typed."""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from mxonnx._checkpoints.choosing import choose_params, model_name, split_epoch
+from mxonnx._checkpoints.locating import locate
+from mxonnx._checkpoints.members import on_disk
+from mxonnx._checkpoints.shapes import read_stated_inputs, shape_files
 from mxonnx._errors import MxonnxError
+from mxonnx.formats import Graph, Tensor, read_params, read_symbol
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A model's graph and weights. The weights can be read until its `with` block ends.
+
+    `params` is None where there is only a symbol. `shapes` and `dtypes` are those that came with
+    the model, by input name. `files` are the user's own files that were read.
+    """
+
     name: str
-    symbol: Path
-    params: Path | None
+    graph: Graph
+    params: Mapping[str, Tensor] | None
+    files: list[Path]
     notes: list[str]
-
-    @property
-    def files(self) -> list[Path]:
-        return [path for path in (self.symbol, self.params) if path]
+    shapes: dict[str, tuple[int | None, ...]] = field(default_factory=dict)
+    dtypes: dict[str, str] = field(default_factory=dict)
 
 
-def find_checkpoint(model: Path, params: Path | None) -> Checkpoint:
-    symbol = model if model.is_file() else Path(f"{model}-symbol.json")
-    if not symbol.is_file():
-        raise MxonnxError(f"there is no file {str(model)!r}, and no {str(symbol)!r}")
-    name = re.sub(r"(-symbol)?\.json$", "", symbol.name)
-    notes = []
-    if params is None:
-        epochs: dict[int, Path] = {}
-        with contextlib.suppress(OSError):
-            for path in sorted(symbol.parent.iterdir()):
-                if match := re.fullmatch(rf"{re.escape(name)}(?:-([0-9]+))?\.params", path.name):
-                    epochs[int(match[1] or -1)] = path
-        params = epochs[max(epochs)] if epochs else None
-        notes.append(
-            f"using {params}, the latest epoch beside the symbol"
-            if params
-            else f"there is no {name}-NNNN.params beside the symbol, and no PARAMS was given"
+@contextlib.contextmanager
+def open_checkpoint(
+    model: str | os.PathLike[str],
+    params: str | os.PathLike[str] | None = None,
+    *,
+    epoch: int | None = None,
+    name: str | None = None,
+) -> Iterator[Checkpoint]:
+    """Open a symbol file, a checkpoint prefix, a params file, a folder or an archive.
+
+    `name` picks among several models, and `epoch` among a model's params.
+    """
+    with contextlib.ExitStack() as stack:
+        found = locate(Path(model), name, params is not None, stack)
+        weights = found.params if params is None else on_disk(Path(params))
+        notes = list(found.notes)
+        if weights is None:
+            weights, note = choose_params(
+                found.symbol, found.neighbours, epoch, any_name=found.is_bundle
+            )
+            notes.append(note)
+        elif epoch is not None and epoch != split_epoch(weights)[1]:
+            raise MxonnxError(
+                f"both {weights.label} and --epoch {epoch} say which params to use. Give only one."
+            )
+        hints = shape_files(found.symbol, found.neighbours)
+        needed = [found.symbol, *([weights] if weights else []), *hints]
+        for member in found.neighbours:  # In stored order, as a compressed tar cannot go back.
+            if member in needed:
+                member.fetch()
+        graph = read_symbol(found.symbol.fetch())
+        stated = read_stated_inputs(hints, graph)
+        yield Checkpoint(
+            # It becomes the output's file name, and an archive can put anything in it.
+            re.sub(r"[\x00-\x1f\x7f-\x9f:]", "_", model_name(found.symbol)) or "model",
+            graph,
+            read_params(weights.fetch()) if weights else None,
+            list(dict.fromkeys(member.origin for member in needed)),
+            notes + stated.notes,
+            stated.shapes,
+            stated.dtypes,
         )
-    return Checkpoint(name, symbol, params, notes)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 from mxonnx.formats._container import CONTAINER_MAGIC
 from mxonnx.formats._files import shown
@@ -13,8 +14,11 @@ from mxonnx.formats._npy import NPY_MAGIC
 HEAD_BYTES = 512
 ZIP_MAGICS = (b"PK\3\4", b"PK\5\6")
 
+Kind: TypeAlias = Literal["symbol", "params", "archive"]
+
 _ORDER = "Pass the -symbol.json file as the symbol and the .params file as the parameters."
 _PYTORCH = "it is a PyTorch checkpoint, not an MXNet file. Export it with torch.onnx.export."
+_ONNX = "it is an ONNX model, not an MXNet file. `mxonnx import` converts it to MXNet."
 
 _BINARY = (
     (re.escape(CONTAINER_MAGIC), f"it is an MXNet parameter file, not a symbol. {_ORDER}"),
@@ -36,7 +40,7 @@ _BINARY = (
     (rb"\x80[\x02-\x05]", "it is a Python pickle, which is never loaded. Save it with MXNet."),
     (rb"\x89HDF", "it is an HDF5 file, as Keras saves. Save the model in MXNet's own format."),
     # ONNX has no magic number, but begins with a small IR version and then another of its fields.
-    (rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", "it is an ONNX model, not an MXNet file."),
+    (rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", _ONNX),
     (rb"\0{16}", "it begins with zeros, as an unfinished download does. Download it again."),
 )
 _TEXT = (
@@ -75,3 +79,42 @@ def describe_archive(names: Sequence[str]) -> str:
         return _PYTORCH
     example = next((name for name in names if name.endswith(".params")), names[0])
     return f"it is a zip archive of other files, such as {shown(example)}. Unpack it first."
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:263] in (b"ustar\0", b"ustar ")
+
+
+def kind_of(head: bytes) -> tuple[Kind | None, str | None]:
+    """Say which part of a checkpoint a file is, or else describe it if it is a known mix-up."""
+    if head.startswith(CONTAINER_MAGIC):
+        return "params", None
+    if is_tar(head) or re.match(rb"\x1f\x8b|BZh[1-9]|\xfd7zXZ", head):
+        return "archive", None
+    if head.startswith(ZIP_MAGICS):
+        first = head[30 : 30 + int.from_bytes(head[26:28], "little")]
+        if first.endswith(b"data.pkl"):
+            return None, _PYTORCH
+        return "params" if first.endswith(b".npy") else "archive", None
+    text = head.decode(json.detect_encoding(head), "replace").lstrip()
+    if text.startswith("{"):
+        is_symbol = re.search(r'"nodes"\s*:\s*\[\s*\{.*"op"|"arg_nodes"\s*:', text, re.DOTALL)
+        return "symbol" if is_symbol else None, None
+    may_start_later = not text and len(head) == HEAD_BYTES
+    return None, None if may_start_later else describe(head)
+
+
+def describe_lone_params(keys: Sequence[str], symbol: str) -> str:
+    """Explain weights that came with no graph. `symbol` is the file that was looked for."""
+    if any(key.startswith(("arg:", "aux:")) for key in keys) or all(
+        re.fullmatch(r"arr_\d+", key) for key in keys
+    ):
+        return (
+            f"it holds arrays but no graph, and there is no {symbol} beside it. "
+            "Pass the symbol file as MODEL and this file as PARAMS."
+        )
+    return (
+        f"it holds weights but no graph, as Gluon's save_parameters writes (one is "
+        f"{shown(keys[0])}). Build the network with its own code, call load_parameters and "
+        "hybridize, run it once, and call net.export('model'). Then convert model-symbol.json."
+    )

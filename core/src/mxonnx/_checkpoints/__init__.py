@@ -1,0 +1,1 @@
+"""Finds a checkpoint in whatever the user has."""

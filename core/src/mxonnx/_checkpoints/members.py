@@ -1,0 +1,103 @@
+"""The files that may make up a checkpoint, wherever they are stored."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mxonnx._errors import MxonnxError
+from mxonnx.formats._files import InputFile, blaming, shown
+from mxonnx.formats._lookalikes import HEAD_BYTES, Kind, kind_of
+
+MAX_MEMBERS = 50_000
+MAX_FOLDER_DEPTH = 4
+_NAMES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Member:
+    """`path` is relative to MODEL, and `origin` is the user's file that is or holds the member.
+
+    `kind` is what its content shows. `fetch` gives a path that it can be read from.
+    """
+
+    path: str
+    label: str
+    origin: Path
+    fetch: Callable[[], str]
+    kind: Kind | None = None
+    mix_up: str | None = None
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @property
+    def filename(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+def on_disk(file: Path, path: str | None = None, head: bytes | None = None) -> Member:
+    kind, mix_up = (None, None) if head is None else kind_of(head)
+    return Member(path or file.name, repr(str(file)), file, file.__str__, kind, mix_up)
+
+
+def sniffed(file: Path, path: str | None = None) -> Member:
+    return on_disk(file, path, InputFile(file).head(HEAD_BYTES))
+
+
+def is_litter(path: str) -> bool:
+    """What macOS and Jupyter leave beside a file, under nearly its name."""
+    return bool(re.search(r"(^|/)(\._|__MACOSX/|\.ipynb_checkpoints/)", path))
+
+
+def beside(file: Path) -> list[Member]:
+    """The files in the same folder, by name alone."""
+    try:
+        names = sorted(path.name for path in file.parent.iterdir())
+    except OSError:
+        return []
+    wanted = [name for name in names if name.endswith((".params", ".json")) and not is_litter(name)]
+    return [on_disk(file.parent / name) for name in wanted]
+
+
+def in_folder(root: Path) -> list[Member]:
+    files: list[Path] = []
+    pending = deque([(root, 0)])
+    count = 0
+    while pending:
+        folder, depth = pending.popleft()
+        if depth and not os.access(folder, os.R_OK | os.X_OK):
+            continue
+        with blaming(repr(str(folder))), os.scandir(folder) as entries:
+            for entry in entries:
+                count += 1
+                if count > MAX_MEMBERS:
+                    raise MxonnxError(
+                        f"{str(root)!r} holds more than {MAX_MEMBERS:,} files. "
+                        "Name the model's symbol file or archive instead."
+                    )
+                if entry.name.startswith(".") or entry.name == "__MACOSX":
+                    continue
+                if not entry.is_dir(follow_symlinks=False):
+                    files.append(folder / entry.name)
+                elif depth < MAX_FOLDER_DEPTH:
+                    pending.append((folder / entry.name, depth + 1))
+    return [_folder_member(file, file.relative_to(root).as_posix()) for file in sorted(files)]
+
+
+def _folder_member(file: Path, path: str) -> Member:
+    try:
+        return sniffed(file, path)
+    except MxonnxError:  # It is reported if it turns out to be needed.
+        return on_disk(file, path)
+
+
+def listed(names: Iterable[str]) -> str:
+    every = list(names)
+    rest = len(every) - _NAMES_SHOWN
+    return ", ".join(map(shown, every[:_NAMES_SHOWN])) + (f" and {rest:,} more" if rest > 0 else "")

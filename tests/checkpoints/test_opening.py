@@ -1,0 +1,218 @@
+import gzip
+import io
+import json
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+
+import numpy as np
+import pytest
+
+from mxonnx import MxonnxError, to_onnx
+from mxonnx.formats import Tensor, write_params
+from mxonnx.models import open_checkpoint
+from tests.graphs import DIGITS, dense, dims, make_graph
+
+SYMBOL = make_graph(dense("fc", "data", 2)).to_json().encode()
+LFS = b"version https://git-lfs.github.com/spec/v1\n"
+
+
+def params(fill=0, keys=("arg:fc_weight", "arg:fc_bias")):
+    arrays = [Tensor.of(np.full(shape, fill, "float32")) for shape in [(2, 3), (2,)]]
+    write_params(file := io.BytesIO(), dict(zip(keys, arrays, strict=True)))
+    return file.getvalue()
+
+
+def model(prefix="net", fill=7):
+    return {f"{prefix}-symbol.json": SYMBOL, f"{prefix}-0000.params": params(fill)}
+
+
+def tar(files, compression="gz", extra=()):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode=f"w:{compression}") as archive:
+        for name, data in files.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+        for info in extra:
+            archive.addfile(info)
+    return file.getvalue()
+
+
+def zipped(files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return file.getvalue()
+
+
+@pytest.fixture
+def put(tmp_path, monkeypatch):
+    """Saves bytes as a file, or a dict as a folder. No temporary copy may outlive the test."""
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+
+    def save(content, path=tmp_path / "my 模型"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+        else:
+            for name, data in content.items():
+                save(data, path / name)
+        return path
+
+    yield save
+    assert not list(scratch.iterdir())
+
+
+def fill_of(path, **options):
+    with open_checkpoint(path, **options) as checkpoint:
+        return checkpoint.params["arg:fc_bias"].numpy()[0]
+
+
+def refusal(*arguments, **options):
+    with pytest.raises(MxonnxError) as caught, open_checkpoint(*arguments, **options):
+        pass
+    assert "scratch" not in str(caught.value)
+    assert "my 模型" in str(caught.value)
+    return str(caught.value)
+
+
+BUNDLES = {
+    "sagemaker": tar({**model("./model_algo_1"), "hyperparams.json": b"{}"}),
+    "linear learner": tar({"model_algo-1": zipped(model("mx-mod"))}),
+    "nested tar": tar({"model_algo-1": tar(model("mx-mod"), "")}),
+    "macos": zipped({**model(), "._net-symbol.json": b"\0\5", "__MACOSX/x-symbol.json": b""}),
+    "bz2": tar(model(), "bz2"),
+    "xz": tar(model(), "xz"),
+    "odd paths": tar(model("../../a b/сеть")),
+    "other names": zipped({"graph": SYMBOL, "weights": params(7), "mean.nd": params()}),
+    "utf-16": zipped({**model(), "net-symbol.json": SYMBOL.decode().encode("utf-16")}),
+    "folder": model("sub/net"),
+    "archive in a folder": {"output/model.tar.gz": tar(model())},
+}
+
+
+@pytest.mark.parametrize("kind", BUNDLES)
+def test_finds_the_model(put, kind):
+    assert fill_of(put(BUNDLES[kind])) == 7
+
+
+def test_loose_files_and_epochs(put):
+    folder = put({**model(), "net-9999.params": params(1), "net-10000.params": params(2)})
+    assert fill_of(folder / "net") == fill_of(folder / "net-symbol.json") == 2
+    assert fill_of(folder / "net-9999.params") == fill_of(folder, epoch=9999) == 1
+    assert "--epoch: 0, 9999, 10000" in refusal(folder, epoch=3)
+    assert "only one" in refusal(folder / "net-9999.params", epoch=0)
+    assert "not a symbol" in refusal(folder / "net-0000.params", folder / "net-symbol.json")
+    with open_checkpoint(folder) as checkpoint:
+        assert "latest epoch of 3" in checkpoint.notes[-1]
+
+
+def test_several_models(put):
+    path = put(zipped({**model("a/net", 1), **model("b/net", 2), **model("b/other", 3)}))
+    assert "--name: 'a/net', 'b/net', 'b/other'" in refusal(path)
+    assert "2 models" in refusal(path, name="net")
+    assert "no model called 'x'" in refusal(path, name="x")
+    assert [fill_of(path, name=name) for name in ("a/net", "b/net", "other")] == [1, 2, 3]
+
+
+def test_links_are_ignored_and_a_symbol_may_be_alone(put):
+    link = tarfile.TarInfo("net-0000.params")
+    link.type, link.linkname = tarfile.SYMTYPE, "net-symbol.json"
+    path = put(tar({"net-symbol.json": SYMBOL}, extra=[link]))
+    with open_checkpoint(path) as checkpoint:
+        assert (checkpoint.name, checkpoint.params, checkpoint.files) == ("net", None, [path])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_signature(put, encoding):
+    inputs = [
+        {"data_name": "data", "data_shape": [0, 3], "data_type": "float32"},
+        {"data_name": "absent", "data_shape": [1]},
+    ]
+    text = json.dumps({"inputs": inputs}, indent=1).replace("\n", "\r\n").encode(encoding)
+    with open_checkpoint(put(zipped({**model(), "signature.json": text}))) as checkpoint:
+        assert (checkpoint.shapes, checkpoint.dtypes) == ({"data": (None, 3)}, {"data": "float32"})
+        assert "ignoring 'absent'" in checkpoint.notes[-1]
+
+
+@pytest.mark.filterwarnings("ignore::mxonnx.ConversionNotice")
+def test_stated_shapes_reach_the_model(put):
+    path = put(tar({**model(), "model-shapes.json": b'[{"name": "data", "shape": [5, 3]}]'}))
+    assert dims(to_onnx(path).graph.input[0]) == [5, 3]
+
+
+@pytest.mark.parametrize("text", [b"[", b"3", LFS, b'[{"name": "data", "shape": [1.5]}]'])
+def test_a_bad_shape_file_gives_a_note(put, text):
+    with open_checkpoint(put({**model(), "model-shapes.json": text})) as checkpoint:
+        assert not checkpoint.shapes
+        assert "ignoring a shape file" in checkpoint.notes[-1]
+
+
+LOOKALIKES = {
+    "Git LFS": LFS,
+    "HTML": b"<!DOCTYPE html>",
+    "Deep Java": b"DJL@\0\0\0\1",
+    "PyTorch": zipped({"archive/data.pkl": b""}),
+    "ONNX": b"\x08\x07\x12\x01x",
+    "save_parameters": params(keys=("0.weight", "0.bias")),
+    "no graph, and there is no": params(),
+}
+
+
+@pytest.mark.parametrize("pack", [lambda files: files["w.params"], dict, tar, zipped])
+@pytest.mark.parametrize("what", LOOKALIKES)
+def test_lookalikes(put, what, pack):
+    assert what in refusal(put(pack({"w.params": LOOKALIKES[what]})))
+
+
+def test_a_bad_member_is_named(put):
+    message = refusal(put(tar({"inner": zipped({**model(), "net-0001.params": LFS})})))
+    assert "'net-0001.params' in 'inner' in " in message
+    assert "Git LFS" in message
+
+
+@pytest.mark.parametrize("pack", [tar, zipped, lambda files: tar(files, "xz")])
+def test_damage_is_refused_or_harmless(put, pack):
+    whole = pack(model())
+    for at in range(8, len(whole), 7):
+        assert refusal(put(whole[:at]))
+        path = put(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        try:
+            with open_checkpoint(path) as checkpoint:
+                arrays = (checkpoint.params or {}).values()
+                assert all((array.numpy() == 7).all() for array in arrays)
+        except MxonnxError as error:
+            message = str(error)
+        else:
+            continue
+        assert path.name in message
+
+
+def test_a_tar_cut_between_members(put):
+    whole = tar({**model(), "net-0001.params": params()}, "")
+    assert "truncated" in refusal(put(whole[: whole.index(b"net-0001")]))
+
+
+def test_limits(put, monkeypatch):
+    huge = tarfile.TarInfo("net-0000.params")
+    huge.size = 4 << 30
+    assert "expands to" in refusal(put(gzip.compress(huge.tobuf())))
+    assert "too large" in refusal(put(tar({"x" * 100_000: b""})))
+    assert "nested" in refusal(put(tar({"a": tar({"b": tar({"c": tar(model())})})})))
+    assert "archives" in refusal(put(tar({str(n): zipped({}) for n in range(70)})))
+    monkeypatch.setattr("mxonnx._checkpoints.archives.MAX_MEMBERS", 1)
+    assert "members" in refusal(put(zipped(model())))
+
+
+def test_loose_files_import_no_archive_module():
+    code = (
+        "import sys; from mxonnx._checkpoints.opening import open_checkpoint\n"
+        "with open_checkpoint(sys.argv[1]): print(*sys.modules)"
+    )
+    line = [sys.executable, "-c", code, f"{DIGITS}-symbol.json"]
+    modules = set(subprocess.check_output(line, text=True).split())
+    assert "mxonnx._checkpoints.locating" in modules
+    assert not modules & {"tarfile", "zipfile"}
