@@ -1,5 +1,6 @@
 """`nox` runs the tests. `nox --list` shows the other sessions."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -17,14 +18,33 @@ PARTS = [
 ]
 TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "pillow", "scikit-learn"]
 MXNET = ["mxnet==1.9.1", "numpy<2"]
-# MXNet needs NumPy 1, which has no wheels for Python 3.13.
+
+# Each onnx with an ONNX Runtime that loads its highest opset. docs/compatibility.md and
+# .github/workflows/tests.yml have the same rows.
+MATRIX = [
+    # onnx, ONNX Runtime, NumPy, Python
+    ("1.14", "1.16.3", "1.23", "3.10"),
+    ("1.16", "1.20.1", "1.26", "3.11"),
+    ("1.18", "1.23.2", "1.26", "3.10"),
+    ("1.20", "1.24.4", "1.26", "3.11"),
+    ("newest", "newest", "1.26", "3.12"),
+    ("newest", "newest", "2", "3.13"),
+]
+
+# pyenv's shims fail for the versions that are not selected, so its Pythons go ahead of them.
+PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+os.environ["PATH"] = os.pathsep.join(
+    [*map(str, PYENV.glob("versions/3.1[0-3].*/bin")), *os.get_exec_path()]
+)
+
+
+def first_python(*versions: str) -> str | None:
+    return next((version for version in versions if shutil.which(f"python{version}")), None)
+
+
+# MXNet needs NumPy 1, which has no wheels for Python 3.13. None is the Python that runs nox.
 MXNET_PYTHON = (
-    None
-    if sys.version_info < (3, 13)
-    else next(
-        (version for version in ("3.12", "3.11", "3.10") if shutil.which(f"python{version}")),
-        "3.12",
-    )
+    None if sys.version_info < (3, 13) else first_python("3.12", "3.11", "3.10") or "3.12"
 )
 
 
@@ -41,19 +61,37 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", "-q", "-n", "auto", *session.posargs)
 
 
-@nox.session
+@nox.session(python=first_python("3.13"))
 def without_mxnet(session: nox.Session) -> None:
     """The tests that need no MXNet, where it is absent and NumPy is 2.x."""
     install(session, "numpy>=2", "onnxruntime", *TEST_TOOLS)
     session.run("pytest", "-q", "-n", "auto", "--without-mxnet", *session.posargs)
 
 
+def matrix_row(onnx: str, onnxruntime: str, numpy: str, python: str) -> object:
+    name = f"onnx='{onnx}'" + (", numpy='2'" if numpy == "2" else "")
+    return nox.param(onnx, onnxruntime, numpy, python, id=name)
+
+
+@nox.session
+@nox.parametrize("onnx, onnxruntime, numpy, python", [matrix_row(*row) for row in MATRIX])
+def matrix(session: nox.Session, onnx: str, onnxruntime: str, numpy: str) -> None:
+    """The tests on one onnx and its ONNX Runtime, at every opset that they support."""
+    versions = {"onnx": onnx, "onnxruntime": onnxruntime, "numpy": numpy}
+    pins = [
+        name if wanted == "newest" else f"{name}=={wanted}.*" for name, wanted in versions.items()
+    ]
+    has_mxnet = numpy != "2"
+    install(session, *pins, *(MXNET if has_mxnet else []), *TEST_TOOLS)
+    scope = "--all-opsets" if has_mxnet else "--without-mxnet"
+    session.run("pytest", "-q", "-n", "auto", scope, *session.posargs)
+
+
 @nox.session(python=MXNET_PYTHON)
 def properties(session: nox.Session) -> None:
-    """The long run of the property-based tests, and every table at every opset."""
+    """The long run of the property-based tests."""
     install(session, *MXNET, "onnxruntime", *TEST_TOOLS)
     session.run("pytest", "-q", "-n", "auto", "tests/properties", "--draws=500", *session.posargs)
-    session.run("pytest", "-q", "-n", "auto", "tests/operators", "--all-opsets")
 
 
 @nox.session(python=MXNET_PYTHON)
