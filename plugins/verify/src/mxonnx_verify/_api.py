@@ -1,0 +1,82 @@
+"""The Python call."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mxonnx import MxonnxError
+from mxonnx.cli import refuse_overwriting, replacing
+from mxonnx.models import open_checkpoint
+from mxonnx_verify._feeds import read_data
+from mxonnx_verify._onnx_file import Dims, OnnxFile
+from mxonnx_verify._result import Verification
+from mxonnx_verify._verification import Request, check
+
+_Path = str | os.PathLike[str]
+
+
+def verify(
+    model: _Path,
+    onnx_file: _Path,
+    *,
+    params: _Path | None = None,
+    epoch: int | None = None,
+    name: str | None = None,
+    shapes: Mapping[str, Sequence[int | str | None]] | None = None,
+    dtypes: Mapping[str, str] | None = None,
+    data: _Path | Mapping[str, Any] | None = None,
+    outputs: Sequence[str] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    mxnet_python: _Path | None = None,
+    custom_ops: Sequence[_Path] = (),
+    plugins: Sequence[object] = (),
+    report: _Path | None = None,
+) -> Verification:
+    """Run `model` in real MXNet and `onnx_file` in ONNX Runtime, and compare them.
+
+    The result is true if they match. If nothing could be compared, this raises `MxonnxError`.
+    """
+    request = Request(
+        shapes=_dims(shapes),
+        dtypes=dtypes or {},
+        data=read_data(data),
+        outputs=outputs,
+        plugins=plugins,
+        mxnet_python=None if mxnet_python is None else os.fspath(mxnet_python),
+        custom_ops=[Path(path) for path in custom_ops],
+        rtol=rtol,
+        atol=atol,
+        by_layer=report is not None,
+    )
+    file = OnnxFile(Path(onnx_file))
+    with contextlib.ExitStack() as stack:
+        checkpoint = stack.enter_context(open_checkpoint(model, params, epoch=epoch, name=name))
+        if report is not None:
+            named = [Path(p) for p in (data, *custom_ops, *plugins) if isinstance(p, str | Path)]
+            refuse_overwriting(Path(report), [*checkpoint.files, *file.files, *named])
+            page = stack.enter_context(replacing(Path(report)))  # a bad path fails before the work
+        details = check(checkpoint, file, request)
+        details["notes"][:0] = checkpoint.notes
+        if report is not None:
+            from mxonnx_verify._report import render
+
+            page.write(render(details).encode(errors="backslashreplace"))
+    return Verification(details)
+
+
+def _dims(shapes: Mapping[str, Sequence[Any]] | None) -> dict[str, Dims]:
+    try:
+        return {
+            name: tuple(d if d is None or isinstance(d, str) else operator.index(d) for d in shape)
+            for name, shape in (shapes or {}).items()
+        }
+    except (AttributeError, TypeError):
+        raise MxonnxError(
+            f"{shapes!r} are not shapes. Give them by name, as in {{'data': (1, 3, 224, 224)}}."
+        ) from None

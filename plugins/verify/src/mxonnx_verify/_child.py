@@ -1,0 +1,93 @@
+"""The script that runs MXNet. It must work on Python 3.6 with only MXNet and NumPy.
+
+Each line of stdin is a JSON request, and gets one line in reply. Arrays travel as .npy files.
+"""
+
+import ctypes
+import json
+import os
+import platform
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+REPLY = "mxonnx-reply "
+
+
+class Server:
+    def __init__(self) -> None:
+        self.np: Any = None
+        self.mx: Any = None
+        self.weights: Any = {}
+
+    def start(self) -> Any:
+        self.np = __import__("numpy")
+        vars(self.np).setdefault("bool", self.np.bool_)  # NumPy 1.24 to 1.26 lack it
+        self.mx = __import__("mxnet")
+        return {"mxnet": self.mx.__version__, "mxnet_python": platform.python_version()}
+
+    def register(self, path: str) -> None:
+        sys.path.insert(0, str(Path(path).parent))
+        runpy.run_path(path, run_name="custom_operators")
+
+    def unknown(self, operators: Any) -> Any:
+        find, handle = self.mx.base._LIB.NNGetOpHandle, ctypes.c_void_p()
+        return [name for name in operators if find(name.encode(), ctypes.byref(handle)) != 0]
+
+    def run(self, graph: str, numpy_shapes: bool, weights: Any, inputs: Any, out: str) -> int:
+        mx = self.mx
+        if numpy_shapes:
+            mx.set_np_shape(True)
+        symbol = mx.sym.load(graph)
+        for name in weights.keys() - self.weights.keys():
+            self.weights[name] = self._load(weights[name])
+        given = {**self.weights, **{name: self._load(path) for name, path in inputs.items()}}
+        given.update(self._labels(symbol, given))
+        executor = symbol.bind(
+            mx.cpu(),
+            args={name: given[name] for name in symbol.list_arguments()},
+            aux_states={name: given[name] for name in symbol.list_auxiliary_states()},
+            grad_req="null",
+        )
+        outputs = executor.forward(is_train=False)
+        for position, output in enumerate(outputs):
+            self.np.save(str(Path(out) / f"{position}.npy"), output.asnumpy())
+        return len(outputs)
+
+    def _load(self, path: str) -> Any:
+        array = self.np.load(path)
+        return self.mx.nd.array(array, dtype=array.dtype)
+
+    def _labels(self, symbol: Any, given: Any) -> Any:
+        """Loss operators want a label bound, though inference does not read it."""
+        names = symbol.list_arguments()
+        known = {name: given[name] for name in names if name in given}
+        if len(known) == len(names):
+            return {}
+        shapes = symbol.infer_shape_partial(**{n: a.shape for n, a in known.items()})[0]
+        dtypes = symbol.infer_type(**{n: a.dtype for n, a in known.items()})[0]
+        return {
+            name: self.mx.nd.zeros(shapes[i] or (1,), dtype=dtypes[i] if dtypes else "float32")
+            for i, name in enumerate(names)
+            if name not in known
+        }
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # what MXNet and custom operators print goes to the log
+    server = Server()
+    for line in iter(sys.stdin.readline, ""):
+        method, arguments = json.loads(line)
+        try:
+            reply = {"result": getattr(server, method)(**arguments)}
+        except Exception as error:
+            reply = {"error": f"{type(error).__name__}: {error}"}
+        replies.write(f"\n{REPLY}{json.dumps(reply)}\n")
+        replies.flush()
+
+
+if __name__ == "__main__":
+    sys.path[:] = [p for p in sys.path if Path(p).resolve() != Path(__file__).resolve().parent]
+    main()

@@ -1,0 +1,117 @@
+"""Compares one array from MXNet with one from ONNX Runtime."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+# By the bytes of a float. ONNX Runtime has some float64 operators only in float32.
+_RTOL = {2: 2e-2, 4: 2e-4, 8: 1e-5}
+_SAMPLE = 20_000
+_LARGEST_INDEX = 2**18
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """`float_bytes` is the width of the narrowest float that the model computes in."""
+
+    rtol: float | None = None
+    atol: float | None = None
+    float_bytes: int = 8
+
+    def of(self, expected: Array) -> tuple[float, float]:
+        """The rtol and atol for this array."""
+        rtol = self.rtol
+        if rtol is None:
+            is_float = expected.dtype.kind == "f"
+            rtol = _RTOL[min(expected.itemsize, self.float_bytes)] if is_float else 0.0
+        return rtol, rtol * typical_size(expected) if self.atol is None else self.atol
+
+    def allowed(self, expected: Array) -> Array:
+        rtol, atol = self.of(expected)
+        return np.asarray(atol + rtol * _magnitude(expected))
+
+
+def typical_size(values: Array) -> float:
+    """The median of the distinct magnitudes, which padding and masks such as -1e18 cannot move.
+
+    Rounding errors follow the large values, so near-zero probabilities do not bring it to nothing.
+    """
+    sample = np.unique(_magnitude(values.reshape(-1)[:: (values.size // _SAMPLE) | 1]))
+    if not sample.any():
+        sample = np.unique(_magnitude(values))
+    sample = sample[sample > 0]
+    if not sample.size:
+        return 0.0
+    return max(float(sample[(sample.size - 1) // 2]), 0.05 * min(float(sample[-1]), 1.0))
+
+
+def difference(expected: Array, actual: Array) -> Array:
+    """Equal infinities and paired NaNs differ by 0, and any other non-finite pair by infinity."""
+    with np.errstate(all="ignore"):
+        error = np.abs(expected.astype(np.float64) - actual)
+    same = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
+    if expected.dtype.kind != "f":
+        error = np.maximum(error, 1)  # float64 cannot tell large integers apart
+    return np.where(same, 0, np.where(np.isnan(error), np.inf, error))
+
+
+def compare(expected: Array, actual: Array, tolerance: Tolerance) -> dict[str, Any]:
+    if expected.shape == (1,) and actual.shape == ():  # classic MXNet has no scalars
+        actual = actual.reshape(1)
+    if expected.shape != actual.shape:
+        return failure(expected, tolerance, f"the shape is {actual.shape} in ONNX Runtime")
+    if actual.dtype.kind not in "biuf":
+        return failure(expected, tolerance, f"the dtype is {actual.dtype} in ONNX Runtime")
+    if tolerance.rtol is None and _are_indices(expected) and _are_indices(actual):
+        tolerance = Tolerance(0.0, tolerance.atol)
+    error = difference(expected, actual)
+    wrong = int(np.count_nonzero(error > tolerance.allowed(expected)))
+    relative = error / np.maximum(_magnitude(expected), typical_size(expected) or 1.0)
+    details = [f"{wrong} of {error.size} values differ"] if wrong else []
+    if np.isinf(error).any():
+        details.append("some are finite in only one runtime")
+    if expected.dtype != actual.dtype:
+        details.append(f"the dtype is {actual.dtype} in ONNX Runtime")
+    return failure(expected, tolerance, "; ".join(details) or None) | {
+        "verdict": "mismatch" if wrong else "match",
+        "max_abs_error": _largest(error),
+        "max_rel_error": _largest(relative),
+    }
+
+
+def failure(expected: Array, tolerance: Tolerance, detail: str | None) -> dict[str, Any]:
+    """A comparison with no error to measure."""
+    rtol, atol = tolerance.of(expected)
+    return {
+        "dtype": str(expected.dtype),
+        "shape": list(expected.shape),
+        "verdict": "mismatch",
+        "max_abs_error": None,
+        "max_rel_error": None,
+        "rtol": rtol,
+        "atol": atol,
+        "detail": detail,
+    }
+
+
+def _are_indices(values: Array) -> bool:
+    """MXNet gives indices as floats, and 9000 is not close to 9001."""
+    if values.itemsize < 4:
+        return False
+    return bool(np.all(np.abs(values) < _LARGEST_INDEX) and np.all(values == np.round(values)))
+
+
+def _magnitude(values: Array) -> Array:
+    return np.where(np.isfinite(values), np.abs(values.astype(np.float64)), 0)
+
+
+def _largest(errors: Array) -> float | None:
+    """JSON has no infinity."""
+    largest = float(errors.max(initial=0))
+    return largest if np.isfinite(largest) else None

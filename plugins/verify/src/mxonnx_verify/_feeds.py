@@ -1,0 +1,93 @@
+"""The arrays that both runtimes are fed: the user's, or seeded random ones."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mxonnx import MxonnxError
+from mxonnx_verify._compare import Array
+from mxonnx_verify._domains import Domain
+
+_MOST_ELEMENTS = 2**31 - 1  # MXNet's limit for one array
+
+
+class Feed(NamedTuple):
+    array: Array
+    source: str
+
+
+def read_data(data: str | os.PathLike[str] | Mapping[str, Any] | None) -> dict[str, Array]:
+    if data is None or isinstance(data, Mapping):
+        return {
+            name: np.asarray(value.asnumpy() if hasattr(value, "asnumpy") else value)
+            for name, value in (data or {}).items()
+        }
+    advice = "Write it with numpy.savez(path, NAME=array), one array of numbers per input."
+    try:
+        with open(data, "rb") as file, np.lib.npyio.NpzFile(file) as archive:  # noqa: PTH123
+            arrays = {name: np.asarray(archive[name]) for name in archive.files}
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise MxonnxError(f"cannot read {data} as an .npz file ({error}). {advice}") from error
+    if not arrays:
+        raise MxonnxError(f"{data} holds no arrays. {advice}")
+    return arrays
+
+
+def as_dtype(name: str, array: Array, dtype: np.dtype[Any]) -> Array:
+    """Floats may be rounded. Integers must stay what they are."""
+    if array.dtype.kind in "biuf":
+        with np.errstate(all="ignore"):
+            cast = array.astype(dtype)
+        if dtype.kind == "f" or np.array_equal(cast, array):
+            return cast
+    raise MxonnxError(f"the data for {name!r} ({array.dtype}) does not fit its dtype, {dtype}.")
+
+
+def repeated(array: Array, shape: tuple[int, ...]) -> Feed:
+    """The user's data, repeated up to a larger shape, so that its values stay valid."""
+    if array.shape == shape:
+        return Feed(array, "given")
+    added = [(0, new - old) for old, new in zip(array.shape, shape, strict=True)]
+    return Feed(np.pad(array, added, mode="wrap"), "given, repeated")
+
+
+def generated(
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    domain: Domain | None,
+    rng: np.random.Generator,
+    positive: bool,
+) -> Feed:
+    if np.prod(shape, dtype=float) > _MOST_ELEMENTS:
+        raise MxonnxError(f"an input of shape {shape} is too large for MXNet. Pass smaller sizes.")
+    kind, low, high = domain or (None, 0, 0)
+    if kind in ("indices", "lengths"):
+        high = min(high, _largest_whole(dtype))
+        values, source = rng.integers(min(low, high), high + 1, shape), f"{kind} {low} to {high}"
+    elif kind == "regions" and shape[-1:] == (5,):
+        corners = np.sort(rng.uniform(0, 1, (*shape[:-1], 2, 2)), axis=-2) * (high - 1, low - 1)
+        values = np.zeros(shape)
+        values[..., 1:], source = corners.reshape(*shape[:-1], 4), "regions of the first image"
+    elif kind == "image info" and shape[-1:] == (3,):
+        values, source = np.broadcast_to((low, high, 1), shape), "the image's size"
+    elif kind == "pixels" or dtype == np.uint8:
+        values, source = rng.integers(0, min(255, _largest_whole(dtype)) + 1, shape), "pixels"
+    elif dtype.kind != "f":
+        low, high = (0, 1) if dtype.kind == "b" else (1, 9) if positive else (0, 9)
+        values, source = rng.integers(low, high + 1, shape), f"integers {low} to {high}"
+    else:
+        least = 0.1 if positive else -1
+        values, source = rng.uniform(least, 1, shape), f"uniform in [{least}, 1]"
+    return Feed(np.array(values, dtype, order="C"), source)
+
+
+def _largest_whole(dtype: np.dtype[Any]) -> int:
+    if dtype.kind == "f":
+        return int(2 ** (np.finfo(dtype).nmant + 1))
+    return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
