@@ -84,6 +84,7 @@ BUNDLES = {
     "linear learner": tar({"model_algo-1": zipped(model("mx-mod"))}),
     "nested tar": tar({"model_algo-1": tar(model("mx-mod"), "")}),
     "macos": zipped({**model(), "._net-symbol.json": b"\0\5", "__MACOSX/x-symbol.json": b""}),
+    "array first": zipped({"mean.npy": b"", **model()}),
     "bz2": tar(model(), "bz2"),
     "xz": tar(model(), "xz"),
     "odd paths": tar(model("../../a b/сеть")),
@@ -129,7 +130,7 @@ def test_links_are_ignored_and_a_symbol_may_be_alone(put):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_signature(put, encoding):
     inputs = [
-        {"data_name": "data", "data_shape": [0, 3], "data_type": "float32"},
+        {"data_name": "data", "data_shape": [0, "3"], "data_type": "float32"},
         {"data_name": "absent", "data_shape": [1]},
     ]
     text = json.dumps({"inputs": inputs}, indent=1).replace("\n", "\r\n").encode(encoding)
@@ -166,6 +167,12 @@ LOOKALIKES = {
 @pytest.mark.parametrize("what", LOOKALIKES)
 def test_lookalikes(put, what, pack):
     assert what in refusal(put(pack({"w.params": LOOKALIKES[what]})))
+
+
+def test_lookalikes_known_by_their_other_files(put):
+    network = b'{"__kind__": "instance", "class": "gluonts.mx.Net"}'
+    assert "GluonTS" in refusal(put(tar({"net-network.json": network, "net.params": params()})))
+    assert "PyTorch" in refusal(put(zipped({"m/data/0": b"1", "m/data.pkl": b"\x80\2"})))
 
 
 def test_a_bad_member_is_named(put):

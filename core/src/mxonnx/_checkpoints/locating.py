@@ -14,8 +14,8 @@ from mxonnx._checkpoints.choosing import called, choose_symbol, is_params, is_sy
 from mxonnx._checkpoints.members import Member, beside, in_folder, listed, on_disk, sniffed
 from mxonnx._errors import MxonnxError
 from mxonnx.formats import read_params
-from mxonnx.formats._files import shown
-from mxonnx.formats._lookalikes import describe_lone_params
+from mxonnx.formats._files import InputFile, shown
+from mxonnx.formats._lookalikes import ZIP_MAGICS, describe_archive, describe_lone_params
 
 MAX_NESTING = 3
 _MIX_UPS_SHOWN = 5
@@ -53,7 +53,7 @@ def locate(model: Path, name: str | None, has_params: bool, stack: contextlib.Ex
     elif not os.path.exists(model):
         raise MxonnxError(f"there is no file {label}, and no {str(prefixed)!r}")
     given = sniffed(model)
-    if given.kind == "archive":
+    if given.kind == "archive" or _only_starts_as_npz(given):
         return _search([], given, name, label, stack)
     if given.kind == "params" and not has_params:
         symbol = choose_symbol([_symbol_beside(given)], name, label)
@@ -61,6 +61,16 @@ def locate(model: Path, name: str | None, has_params: bool, stack: contextlib.Ex
     if given.mix_up:
         raise MxonnxError(f"cannot read {given.label}: {given.mix_up}")
     return Located(choose_symbol([given], name, label), beside(model))
+
+
+def _only_starts_as_npz(given: Member) -> bool:
+    """A model's zip may begin with an array, such as a mean image."""
+    file = InputFile(given.origin)
+    if given.kind != "params" or not file.head(4).startswith(ZIP_MAGICS):
+        return False
+    from mxonnx.formats._zip import list_members  # Slow to import.
+
+    return any(not member.filename.endswith((".npy", "/")) for member in list_members(file))
 
 
 def _symbol_beside(params: Member) -> Member:
@@ -117,6 +127,11 @@ def _search(
 
 
 def _no_model(members: list[Member], source: str, is_archive: bool) -> MxonnxError:
+    for member in members:
+        if member.filename == "data.pkl" and member.folder and is_archive:
+            return MxonnxError(f"cannot read {source}: {describe_archive([member.path])}")
+        if member.mix_up and member.filename.endswith("-network.json"):
+            return MxonnxError(f"cannot read {member.label}: {member.mix_up}")
     for member in members:
         if member.kind == "params" and is_params(member):
             return _no_graph(member)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -89,6 +90,8 @@ def _parse(file: InputFile) -> dict[str, tuple[_Shape, str | None]]:
 
 
 def _shape(dims: object) -> _Shape:
+    if isinstance(dims, list):
+        dims = [int(dim) if re.fullmatch(r" *-?[0-9]{1,15} *", str(dim)) else dim for dim in dims]
     if not isinstance(dims, list) or not 0 < len(dims) <= MAX_RANK or not all(map(_is_dim, dims)):
         raise FormatError(f"{shown(dims)} is not a shape")
     return tuple(int(dim) if dim and dim > 0 else None for dim in dims)

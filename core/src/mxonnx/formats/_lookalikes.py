@@ -19,6 +19,10 @@ Kind: TypeAlias = Literal["symbol", "params", "archive"]
 _ORDER = "Pass the -symbol.json file as the symbol and the .params file as the parameters."
 _PYTORCH = "it is a PyTorch checkpoint, not an MXNet file. Export it with torch.onnx.export."
 _ONNX = "it is an ONNX model, not an MXNet file. `mxonnx import` converts it to MXNet."
+_GLUONTS = (
+    "it holds a GluonTS object's settings, not a graph. Save the predictor with "
+    "as_symbol_block_predictor(...).serialize(...), as docs/recipes.md shows."
+)
 
 _BINARY = (
     (re.escape(CONTAINER_MAGIC), f"it is an MXNet parameter file, not a symbol. {_ORDER}"),
@@ -93,11 +97,13 @@ def kind_of(head: bytes) -> tuple[Kind | None, str | None]:
         return "archive", None
     if head.startswith(ZIP_MAGICS):
         first = head[30 : 30 + int.from_bytes(head[26:28], "little")]
-        if first.endswith(b"data.pkl"):
+        if first.endswith(b"/data.pkl"):
             return None, _PYTORCH
         return "params" if first.endswith(b".npy") else "archive", None
     text = head.decode(json.detect_encoding(head), "replace").lstrip()
     if text.startswith("{"):
+        if '"__kind__"' in text and '"gluonts.' in text:
+            return None, _GLUONTS
         is_symbol = re.search(r'"nodes"\s*:\s*\[\s*\{.*"op"|"arg_nodes"\s*:', text, re.DOTALL)
         return "symbol" if is_symbol else None, None
     may_start_later = not text and len(head) == HEAD_BYTES
