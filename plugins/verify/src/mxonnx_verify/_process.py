@@ -104,7 +104,9 @@ class Mxnet:
         if self._process is None:
             self.start()
         process = self._process
-        assert process is not None and process.stdin is not None and process.stdout is not None
+        assert process
+        assert process.stdin
+        assert process.stdout
         with contextlib.suppress(OSError):
             process.stdin.write(json.dumps([method, arguments]).encode() + b"\n")
             process.stdin.flush()

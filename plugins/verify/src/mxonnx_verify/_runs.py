@@ -114,7 +114,7 @@ class Runner:
                 results = self._compare(self._found.heads, expected, actual)
             named = zip(self._file.outputs, results, strict=True)
             run = Run(choice, feeds, expected, [{"name": n, **result} for n, result in named])
-            # MXNet lets a Reshape to the wrong element count pass, so a guess can be invalid yet run.
+            # MXNet lets a Reshape to the wrong element count pass, so a bad guess can run.
             is_suspect = is_guess and not run.matches and not self._found.problems
             problems = self._pairing.at(shapes).problems if is_suspect else []
             if misfits := [p for p in problems if "reshape" in p.operator.lower()]:

@@ -1,0 +1,145 @@
+"""verify from end to end, with real MXNet in its child process."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+import mxonnx
+from mxonnx_verify import verify
+from tests.graphs import DIGITS, command, dense, dense_params, make_graph, noise, save_checkpoint
+
+CONVOLUTION = {"kernel": (3, 3), "num_filter": 2, "no_bias": True}
+WEIGHTS = {"w1": noise(2, 3, 3, 3), "w2": noise(2, 2, 3, 3)}
+LAYERS = [
+    ("first", "Convolution", "data w1", {**CONVOLUTION, "cublas_algo_fwd_prec": "None"}),
+    ("second", "Convolution", "first w2", CONVOLUTION),
+]
+IMAGE = {"data": (1, 3, 8, 8)}
+CUSTOM = """
+import mxnet as mx
+
+class Double(mx.operator.CustomOp):
+    def forward(self, is_train, req, in_data, out_data, aux):
+        {body}
+
+@mx.operator.register("double")
+class DoubleProp(mx.operator.CustomOpProp):
+    def create_operator(self, ctx, shapes, dtypes):
+        return Double()
+"""
+
+
+@pytest.fixture
+def exported(tmp_path):
+    def export(layers, params, shapes, change=lambda model: None, **options):
+        prefix = save_checkpoint(tmp_path / "net", make_graph(*layers), params)
+        files = f"{prefix}-symbol.json", f"{prefix}-0000.params"
+        model = mxonnx.to_onnx(*files, shapes=shapes, **options)
+        change(model)
+        onnx.save(model, tmp_path / "net.onnx")
+        return prefix, tmp_path / "net.onnx"
+
+    return export
+
+
+def scale_w2(model):
+    [weight] = [tensor for tensor in model.graph.initializer if tensor.name == "w2"]
+    weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight) * np.float32(1.01), "w2"))
+
+
+def shapes_run(result):
+    return [run["inputs"][0]["shape"] for run in result.details["runs"]]
+
+
+def test_export_verify_finds_sizes_that_fit_a_dense_layer(tmp_path):
+    done = command("export", DIGITS, "--verify", cwd=tmp_path)
+    assert done.returncode == 0
+    assert "float32[2, 1, 8, 8]" in done.stdout
+    assert "changes only data_dim0" in done.stdout
+
+
+def test_a_scaled_weight_is_traced_to_its_layer(exported, tmp_path):
+    files = exported([*LAYERS, ("out", "tanh", "second")], WEIGHTS, IMAGE, scale_w2)
+    done = command("verify", *files, "--json", "--report", tmp_path / "report.html")
+    layer = json.loads(done.stdout)["diverging_layer"]
+    assert (done.returncode, layer["name"], layer["operator"]) == (1, "second", "Convolution")
+    assert layer["attributes"]["kernel"] == "(3, 3)"
+    assert "second" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert verify(*files, rtol=0.1)
+
+
+def test_an_error_is_caught_though_the_outputs_hide_it(exported):
+    layers = [*LAYERS, ("out", "_plus_scalar", "second", {"scalar": 1e5})]
+    result = verify(*exported(layers, WEIGHTS, IMAGE, scale_w2))
+    assert result.details["runs"][0]["outputs"][0]["verdict"] == "match"
+    assert not result
+    assert "first layer that diverges: second" in str(result)
+
+
+def test_a_size_that_was_baked_in_fails_at_the_second_size(exported):
+    def free_the_batch(model):
+        model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "N"
+
+    layers = [("flat", "Reshape", "data", {"shape": (-1, 2)})]
+    result = verify(*exported(layers, {}, {"data": (1, 4)}, free_the_batch))
+    assert [run["outputs"][0]["verdict"] for run in result.details["runs"]] == ["match", "mismatch"]
+
+
+def test_given_data_is_repeated_for_the_second_size(exported):
+    files = exported(LAYERS, WEIGHTS, {"data": ("N", 3, "H", "W")})
+    result = verify(*files, data={"data": noise(1, 3, 8, 8)})
+    assert result
+    assert shapes_run(result) == [[1, 3, 8, 8], [2, 3, 21, 29]]
+
+
+@pytest.mark.parametrize("cut", ["act#1", "act#2", "parts_output1", "parts"])
+def test_a_cut_model_needs_no_flag(exported, cut):
+    layers = [
+        ("act", "tanh", "data"),
+        ("parts", "SliceChannel", "act", {"num_outputs": 2}),
+        ("act", "sin", "parts:1"),
+        ("end", "exp", "act"),
+    ]
+    assert verify(*exported(layers, {}, {"data": (3, 4)}, outputs=[cut]))
+
+
+def test_a_computed_label_is_filled(exported):
+    layers = [
+        dense("fc", "data", 3),
+        ("flat", "Reshape", "label", {"shape": (-1,)}),
+        ("softmax", "SoftmaxOutput", "fc flat"),
+    ]
+    assert verify(*exported(layers, dense_params("fc", 3, 4), {"data": (2, 4)}))
+
+
+def test_outputs_that_show_nothing_are_warned_of(exported):
+    layers = [
+        ("zero", "zeros_like", "data"),
+        ("nan", "elemwise_div", "zero zero"),
+    ]
+    result = verify(*exported(layers, {}, {"data": (2, 4)}, outputs=["zero", "nan"]))
+    assert "'zero' is constant" in str(result)
+    assert "'nan' is not finite" in str(result)
+
+
+def test_another_converters_file_with_a_custom_operator(tmp_path):
+    graph = make_graph(("twice", "Custom", "data", {"op_type": "double"}))
+    prefix, path, ops = (
+        save_checkpoint(tmp_path / "n", graph, {}),
+        tmp_path / "m",
+        tmp_path / "o.py",
+    )
+    x, y = ([helper.make_tensor_value_info(name, 1, (2, 3))] for name in "xy")
+    theirs = helper.make_graph([helper.make_node("Add", ["x", "x"], ["y"])], "g", x, y)
+    model = helper.make_model(theirs, ir_version=7, opset_imports=[helper.make_opsetid("", 11)])
+    path.write_bytes(model.SerializeToString())
+    with pytest.raises(mxonnx.MxonnxError, match="--custom-ops"):
+        verify(prefix, path)
+    ops.write_text(CUSTOM.format(body="self.assign(out_data[0], req[0], in_data[0] * 2)"))
+    assert verify(prefix, path, custom_ops=[ops])
+    ops.write_text(CUSTOM.format(body="import os; os._exit(7)"))
+    with pytest.raises(mxonnx.MxonnxError, match="ended with status 7"):
+        verify(prefix, path, custom_ops=[ops])
