@@ -24,6 +24,8 @@ TRAINING_ONLY = [
         "smooth_alpha",
     ),
     loss=True,
+    limits="By default all axes but the first are normalised together, as documented. "
+    "On four axes, MKL-DNN normalises only the last.",
 )
 def softmax_output(
     b: Builder,
@@ -35,6 +37,11 @@ def softmax_output(
 ) -> Value:
     if multi_output or preserve_shape:
         return b.op.Softmax(data, axis=1 if multi_output else data.rank - 1)
+    if data.rank == 4 and data.shape[1:3] != (1, 1):
+        b.notice(
+            "SoftmaxOutput normalises over all axes but the first, as MXNet documents. "
+            "MXNet's MKL-DNN builds normalise over the last axis alone"
+        )
     rows = b.reshape(data, [data.shape[0], size_product(data.shape[1:])])
     return b.reshape(b.op.Softmax(rows, axis=1), data.shape)
 
