@@ -88,9 +88,17 @@ def test_a_size_that_was_baked_in_fails_at_the_second_size(exported):
     assert [run["outputs"][0]["verdict"] for run in result.details["runs"]] == ["match", "mismatch"]
 
 
-def test_given_data_is_repeated_for_the_second_size(exported):
+def test_channels_may_come_last(exported):
+    layers = [("centred", "broadcast_sub", "data mean")]
+    result = verify(*exported(layers, {"mean": noise(1, 1, 1, 3)}, {"data": tuple("NHWC")}))
+    assert result
+    assert [shape[-1] for shape in shapes_run(result)] == [3, 3]
+
+
+def test_given_data_is_repeated_for_the_second_size(exported, tmp_path):
     files = exported(LAYERS, WEIGHTS, {"data": ("N", 3, "H", "W")})
-    result = verify(*files, data={"data": noise(1, 3, 8, 8)})
+    np.savez(tmp_path / "inputs.npz", data=noise(1, 3, 8, 8))
+    result = verify(*files, data=tmp_path / "inputs.npz")
     assert result
     assert shapes_run(result) == [[1, 3, 8, 8], [2, 3, 21, 29]]
 

@@ -30,8 +30,11 @@ def read_data(data: str | os.PathLike[str] | Mapping[str, Any] | None) -> dict[s
         }
     advice = "Write it with numpy.savez(path, NAME=array), one array of numbers per input."
     try:
-        with open(data, "rb") as file, np.lib.npyio.NpzFile(file) as archive:  # noqa: PTH123
-            arrays = {name: np.asarray(archive[name]) for name in archive.files}
+        with zipfile.ZipFile(data) as archive:
+            arrays = {
+                name.removesuffix(".npy"): np.asarray(np.load(archive.open(name)))
+                for name in archive.namelist()
+            }
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise MxonnxError(f"cannot read {data} as an .npz file ({error}). {advice}") from error
     if not arrays:
@@ -66,6 +69,7 @@ def generated(
 ) -> Feed:
     if np.prod(shape, dtype=float) > _MOST_ELEMENTS:
         raise MxonnxError(f"an input of shape {shape} is too large for MXNet. Pass smaller sizes.")
+    values: Array
     kind, low, high = domain or (None, 0, 0)
     if kind in ("indices", "lengths"):
         high = min(high, _largest_whole(dtype))

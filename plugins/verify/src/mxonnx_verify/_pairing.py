@@ -50,7 +50,8 @@ class Pairing:
 
     def layers(self) -> dict[str, Entry]:
         """The ONNX values that hold a layer's output, in MXNet's order."""
-        nodes, found = self.survey.nodes, {}
+        nodes = self.survey.nodes
+        found: dict[str, Entry] = {}
         uses = Counter(node.name for node in nodes)
         ends = dict(zip(self.survey.heads, self._file.outputs, strict=True))
         is_named = self._file.is_ours and not self.survey.problems

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -32,8 +33,11 @@ class Sizes:
         self.free = list(dict.fromkeys(dim for dim, _, _ in places if isinstance(dim, str)))
         self._batches = {dim for dim, axis, _ in places if axis == 0}
         self._sides = {dim for dim, axis, rank in places if axis > 0 and rank >= 4}
-        self._channels = {dim for dim, axis, rank in places if axis == 1 and rank >= 4}
-        self._channels -= {s[1] for s in self._dims.values() if s[3:] and s[-1] in (1, 3)}
+        images = [dims for dims in self._dims.values() if len(dims) >= 4]
+        self._channel_layouts = [
+            {dims[1] for dims in images if dims[-1] not in (1, 3)},
+            {dims[-1] for dims in images if isinstance(dims[1], str)},
+        ]
 
     @property
     def are_given(self) -> bool:
@@ -52,9 +56,9 @@ class Sizes:
         guesses += zip(_IMAGE_SIDES, _LENGTHS, strict=True)
         seen = []
         for batch in 1, 2, 32:
-            for side, length in guesses:
+            for (side, length), channels in itertools.product(guesses, self._channel_layouts):
                 choice = {dim: side if dim in self._sides else length for dim in self.free}
-                choice |= {dim: 3 for dim in self.free if dim in self._channels}
+                choice |= {dim: 3 for dim in self.free if dim in channels}
                 choice |= {dim: batch for dim in self.free if dim in self._batches}
                 choice |= self._given
                 if choice not in seen:
@@ -65,7 +69,7 @@ class Sizes:
         """Larger sizes: first for all dims, then for fewer. Odd steps show errors of rounding."""
         batches = [dim for dim in self.free if dim in self._batches]
         others = [dim for dim in self.free if dim not in self._batches]
-        sides = [dim for dim in others if dim not in self._channels]
+        sides = [dim for dim in others if first[dim] != 3]  # 3 is likely the channels
         groups = [self.free, batches + sides, others, batches, *([dim] for dim in self.free)]
         seen = [first]
         for group in groups:

@@ -94,7 +94,8 @@ def _measure(
         warnings.append("MXNet rejects every second size tried, so only one size was checked")
     failed = next((run for run in runs if not run.matches), None)
     is_weak = not failed and can_hide_errors(runs[0], probed)
-    layers, diverging = [], None
+    layers: list[dict[str, Any]] = []
+    diverging = None
     # In another converter's file, a value with a layer's name may hold something else.
     layers_count = is_weak and file.is_ours and not pairing.survey.problems
     if failed or by_layer or layers_count:
