@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import numpy.typing as npt
+from onnx import NodeProto, helper
 
 from mxonnx._build import stored
 from mxonnx._build.dtypes import Array, DType, parse_dtype
@@ -30,6 +31,9 @@ class Context(Protocol):
     def graph(self) -> Graph: ...
     @property
     def subgraphs(self) -> Sequence[Graph]: ...
+    @property
+    def node_index(self) -> int: ...
+    def values_of(self, index: int) -> list[Value]: ...
     def convert_subgraph(self, index: int, inputs: Sequence[Value]) -> list[Value]: ...
     def notice(self, text: str) -> None: ...
     def deferred_size(self) -> Dim: ...
@@ -78,7 +82,36 @@ class Builder:
         types = [(parse_dtype(dtype), shape) for dtype, shape in outputs]
         return self._recorder.record(Operation(op_type, given, attributes, {}, domain), types)
 
+    def splice(self, node: NodeProto, inputs: Sequence[Value | None]) -> list[Value]:
+        """Add a ready-made node, spelt as the target spells it, on `inputs` in place of its own."""
+        if node.domain or any(attribute.HasField("g") for attribute in node.attribute):
+            raise TypeError(f"{node.op_type} has a domain or a body: use b.custom or b.body")
+        attrs = {item.name: helper.get_attribute_value(item) for item in node.attribute}
+        recorder, count = self._recorder, len(node.output)
+        if recorder._find_emitter(node.op_type) is None:  # converters spell it the same way
+            return recorder.apply(node.op_type, inputs, attrs, count)
+        return recorder._write_operands(node.op_type, count, *inputs, **attrs)
+
     # Facts about the model
+
+    @property
+    def opset(self) -> int:
+        """The target."""
+        return self._recorder.opset
+
+    @property
+    def graph(self) -> Graph:
+        """The MXNet graph, or subgraph, that holds the node being converted."""
+        return self._context.graph
+
+    @property
+    def node_index(self) -> int:
+        """Where the node being converted is in `graph.nodes`."""
+        return self._context.node_index
+
+    def values_of(self, index: int) -> list[Value]:
+        """The outputs of a node of `graph`. Empty for one that is cut, or not converted yet."""
+        return self._context.values_of(index)
 
     @property
     def mxnet_version(self) -> int:

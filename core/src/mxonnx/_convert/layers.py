@@ -78,7 +78,16 @@ class Layers:
             if training and position in training.labels:
                 yield entry, Slot("label", True, is_weight=False, is_label=True)
             else:
-                yield entry, converter._signature.slot(position) if converter else None
+                slot = converter._signature.slot(position) if converter else None
+                if slot and slot.may_be_label and self._is_own_label(index, entry):
+                    slot = replace(slot, is_label=True)
+                yield entry, slot
+
+    def _is_own_label(self, index: int, entry: Entry) -> bool:
+        """MXNet names the label of an output layer `<layer>_label`."""
+        source = self.nodes[entry.node]
+        is_named = source.is_variable and source.name == f"{self.nodes[index].name}_label"
+        return is_named and any(head.node == index for head in self.graph.heads)
 
     def operator(self, index: int) -> str:
         return self.catalog.operator_of(self.nodes[index])

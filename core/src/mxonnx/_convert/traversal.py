@@ -36,6 +36,7 @@ class Traversal:
         self._catalog = catalog
         self._guesses = guesses
         self._current: list[tuple[Layers, int]] = []
+        self._results: dict[Layers, Results] = {}
         self._deferrals = 0
 
     def run(
@@ -46,12 +47,12 @@ class Traversal:
         advance: Callable[[], object] = lambda: None,
     ) -> Results:
         """A node that fails joins `problems`, and the nodes that need it are passed over."""
-        results: Results = {}
+        results = self._results[layers] = {index: [value] for index, value in variables.items()}
         for index in order:
             advance()
             if index in variables:
-                results[index] = [variables[index]]
-            elif all(source in results for source in layers.needed_sources(index)):
+                continue
+            if all(source in results for source in layers.needed_sources(index)):
                 outer_layer, self.recorder.layer = self.recorder.layer, layers.nodes[index].name
                 self._current.append((layers, index))
                 try:
@@ -117,6 +118,13 @@ class Traversal:
     @property
     def graph(self) -> Graph:
         return self._current[-1][0].graph
+
+    @property
+    def node_index(self) -> int:
+        return self._current[-1][1]
+
+    def values_of(self, index: int) -> list[Value]:
+        return list(self._results[self._current[-1][0]].get(index, ()))
 
     @property
     def subgraphs(self) -> Sequence[Graph]:

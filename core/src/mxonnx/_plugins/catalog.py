@@ -70,6 +70,8 @@ class Catalog:
     def converter(self, name: str) -> Converter[Any, Any] | None:
         """Raises `Refusal` for a tie, or where only a higher target would do."""
         candidates = self._converters.get(name, [])
+        if not candidates and name.startswith("Custom:") and name not in self._training:
+            candidates = self._converters.get("Custom", [])
         if candidates and (lowest := min(c.opset for c in candidates)) > self.opset:
             raise Refusal(f"it converts from opset {lowest} on", f"Use --opset {lowest}.")
         return self._best(candidates)

@@ -25,6 +25,7 @@ class Slot:
     is_required: bool
     is_weight: bool
     is_label: bool
+    may_be_label: bool = False
 
 
 class Signature:
@@ -48,7 +49,9 @@ class Signature:
                 self._required += [] if has_default else [key]
             else:
                 marks = get_args(split_optional(hints.get(name))[0])
-                slot = Slot(name, not has_default, "weight" in marks, "label" in marks)
+                slot = Slot(
+                    name, not has_default, "weight" in marks, "label" in marks, Label in marks
+                )
                 if parameter.kind is parameter.VAR_POSITIONAL:
                     self.rest = slot
                 else:
