@@ -47,6 +47,18 @@ def test_a_fault_names_the_node_and_the_function(returned, cause):
     assert "fork()" in str(caught.value)
 
 
+@pytest.mark.parametrize("name", ["data", "x_weight"])
+def test_a_new_initializer_cannot_hide_an_input(name):
+    @MXNetGraph.register("Fork")
+    def fork(node, **kwargs):
+        kwargs["initializer"].append(helper.make_tensor(name, TensorProto.FLOAT, [1], [7]))
+        return [make_node("Add", ["data", "x_weight"], ["x"])]
+
+    graph = make_graph(("x", "Fork", "data x_weight"))
+    with pytest.raises(mxonnx.ConversionError, match="and a new initializer"):
+        mxonnx.to_onnx(graph, {"x_weight": noise(3)}, shapes=[(2, 3)])
+
+
 def test_a_dtype_other_than_the_default_is_noted():
     with pytest.warns(mxonnx.ConversionNotice, match="its nodes give int64"):
         model = convert([make_node("ArgMax", ["x0"], ["x"])])

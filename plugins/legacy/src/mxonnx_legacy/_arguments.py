@@ -14,7 +14,7 @@ import numpy.typing as npt
 from onnx import NodeProto, TensorProto, ValueInfoProto, numpy_helper
 
 from mxonnx.formats import Entry, Graph
-from mxonnx.plugin import Builder, DType, Value
+from mxonnx.plugin import Builder, DType, Refusal, Value
 
 _Item = TypeVar("_Item")
 
@@ -131,7 +131,17 @@ class Arguments:
 
     def new_tensors(self) -> list[TensorProto]:
         """What the converter added to `initializer`, or edited there."""
-        return [tensor for tensor in self.initializer if self._stored.get(tensor.name) != tensor]
+        new = [tensor for tensor in self.initializer if self._stored.get(tensor.name) != tensor]
+        kept = {
+            tensor.name for tensor in self.initializer if self._stored.get(tensor.name) == tensor
+        }
+        taken = kept | (set(self.input_names) - self._stored.keys())
+        for tensor in new:
+            if tensor.name in taken:
+                raise Refusal(
+                    f"{tensor.name!r} is both an input of the layer and a new initializer"
+                )
+        return new
 
     def find(self, name: str) -> Value | None:
         entry = self._outline.entries.get(name)
