@@ -6,6 +6,7 @@ import contextlib
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -20,6 +21,7 @@ from mxonnx._convert.conversion import Conversion, convert
 from mxonnx._convert.inputs import InputRequest, parse_dims
 from mxonnx._convert.layers import Layers
 from mxonnx._convert.plan import Plan, make_plan
+from mxonnx._convert.widening import widen_dtype, widen_graph, widen_weights
 from mxonnx._errors import ConversionNotice, MxonnxError
 from mxonnx._files import refuse_overwriting
 from mxonnx._plugins.catalog import Catalog
@@ -45,6 +47,7 @@ def export_model(
     opset_version: int | None = None,
     outputs: Sequence[str] | None = None,
     plugins: Sequence[object] = (),
+    widen: bool = False,
 ) -> _Path:
     """Write an MXNet model as ONNX, and return `onnx_file_path`. A drop-in for `mxnet.onnx`.
 
@@ -60,6 +63,7 @@ def export_model(
         opset_version: the target, 18 by default.
         outputs: layers to cut at, in place of the symbol's outputs.
         plugins: converters, modules or Python files to use in this call, beside those installed.
+        widen: make all that is float16 or bfloat16 float32: weights, inputs and casts.
     """
     shapes = in_shapes if input_shape is None else input_shape
     notices = []
@@ -70,7 +74,7 @@ def export_model(
     path = Path(onnx_file_path)
     refuse_overwriting(path, [Path(source) for source in (sym, params) if _sources.is_path(source)])
     request = InputRequest(shapes, in_types if input_type is None else input_type)
-    plan = plan_export(sym, params, request, opset_version, outputs, plugins)
+    plan = plan_export(sym, params, request, opset_version, outputs, plugins, widen)
     conversion = convert(plan, describe_values=run_shape_inference)
     _warn([*notices, *conversion.notices])
     writer.write(conversion.model, path)
@@ -88,6 +92,7 @@ def to_onnx(
     opset: int | None = None,
     outputs: Sequence[str] | None = None,
     plugins: Sequence[object] = (),
+    widen: bool = False,
 ) -> onnx.ModelProto:
     """Convert a Symbol, a Gluon HybridBlock, or any path that `mxonnx export` takes.
 
@@ -102,7 +107,7 @@ def to_onnx(
             if shapes is None:
                 shapes, dtypes = checkpoint.shapes, checkpoint.dtypes if dtypes is None else dtypes
         conversion = convert(
-            plan_export(model, params, InputRequest(shapes, dtypes), opset, outputs, plugins)
+            plan_export(model, params, InputRequest(shapes, dtypes), opset, outputs, plugins, widen)
         )
         _warn(conversion.notices)
         return writer.to_proto(conversion.model)
@@ -122,14 +127,22 @@ def plan_export(
     opset: int | None,
     outputs: Sequence[str] | None,
     plugins: Sequence[object],
+    widen: bool = False,
 ) -> Plan:
     catalog = Catalog(all_plugins(plugins), opset)
     if _sources.is_block(model):
         params = model.collect_params() if params is None else params
         model = _sources.trace_block(model, request.shapes)
-    layers = Layers(_sources.load_graph(model), catalog)
+    graph = _sources.load_graph(model)
     weights = _sources.load_weights({} if params is None else params)
-    return make_plan(layers, weights, request, [outputs] if isinstance(outputs, str) else outputs)
+    if widen:
+        graph, weights = widen_graph(graph), widen_weights(weights)
+    chosen = [outputs] if isinstance(outputs, str) else outputs
+    plan = make_plan(Layers(graph, catalog), weights, request, chosen)
+    for name, spec in plan.inputs.items():
+        if widen and spec.dtype is not None:
+            plan.inputs[name] = replace(spec, dtype=widen_dtype(spec.dtype))
+    return plan
 
 
 def describe(conversion: Conversion, path: Path) -> str:

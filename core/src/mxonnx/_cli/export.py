@@ -20,6 +20,9 @@ from mxonnx._cli.terminal import note, progress, say
 @options.input_option
 @options.opset_option
 @options.outputs_option
+@click.option(
+    "--dtype", type=click.Choice(["float32"]), help="Widen a float16 or bfloat16 model to this."
+)
 @options.checkpoint_options
 @options.plugin_option
 @click.option("--verify", is_flag=True, help="Then compare with real MXNet, as `verify` does.")
@@ -31,6 +34,7 @@ def export(
     inputs: options.Inputs,
     opset: int | None,
     outputs: list[str] | None,
+    dtype: str | None,
     epoch: int | None,
     name: str | None,
     plugins: Sequence[Path],
@@ -58,7 +62,9 @@ def export(
         output = output or Path(f"{checkpoint.name}.onnx")
         refuse_overwriting(output, checkpoint.files)
         request = InputRequest(*inputs.or_else(checkpoint))
-        plan = plan_export(checkpoint.graph, checkpoint.params, request, opset, outputs, plugins)
+        plan = plan_export(
+            checkpoint.graph, checkpoint.params, request, opset, outputs, plugins, widen=bool(dtype)
+        )
         with progress("converting", len(plan.order), " nodes") as advance:
             conversion = convert(plan, advance=lambda: advance(1))
         for text in conversion.notices:
