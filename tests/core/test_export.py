@@ -57,6 +57,11 @@ def test_dynamic_dims_reach_the_outputs(tmp_path):
     assert dims(graph.output[0]) == dims(graph.value_info[0]) == [dims(graph.input[0])[0], 3]
 
 
+def test_dynamic_alone_frees_every_dim(tmp_path):
+    path = export_model(PAIR, {}, [(2, 3), (3,)], onnx_file_path=tmp_path / "m.onnx", dynamic=True)
+    assert run(path, left=noise(4, 5), right=noise(5))[0].shape == (4, 5)
+
+
 def test_each_input_has_its_own_dtype():
     graph = make_graph(("a", "negative", "x"), ("b", "negative", "y"), heads="a b")
     model = to_onnx(graph, shapes=[(2,), (3,)], dtypes=["int32", np.float16])
@@ -74,7 +79,6 @@ def test_each_input_has_its_own_dtype():
         ({"in_shapes": [(2,), (0,)]}, "is empty"),
         ({"in_shapes": [(2,), (3,)]}, "'sum'"),
         ({"in_shapes": [(2,), (2,)], "in_types": "complex64"}, "not a dtype"),
-        ({"in_shapes": [(2,), (2,)], "dynamic": True}, "needs dynamic_input_shapes"),
         ({"in_shapes": [(2,), (2,)], "outputs": ["sun"]}, "no layer is called 'sun'.*'sum'"),
         ({"params": 3}, "the params must be"),
         ({"params": {"left": "text"}}, "'left' is not an array"),

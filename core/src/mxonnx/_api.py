@@ -58,6 +58,7 @@ def export_model(
         in_types: one dtype, or one per input.
         verbose: print the written model's inputs and outputs.
         dynamic: use `dynamic_input_shapes`, where None is a free dim, in place of `in_shapes`.
+            Without them, every dim is free.
         run_shape_inference: also store the dtype and shape of every inner value.
         input_type, input_shape: older names of `in_types` and `in_shapes`.
         opset_version: the target, 18 by default.
@@ -168,14 +169,14 @@ def _warn(notices: Sequence[str]) -> None:
 
 
 def _dynamic_shapes(fixed: Shapes | None, free: Shapes | None) -> Shapes | None:
+    def freed(shape: Any) -> Sequence[int | str | None]:
+        dims = parse_dims(shape, "an input")
+        return dims if any(not isinstance(dim, int) for dim in dims) else (None,) * len(dims)
+
+    if free is None and isinstance(fixed, Mapping):
+        return {name: freed(shape) for name, shape in fixed.items()}
     if free is None:
-        examples = fixed.values() if isinstance(fixed, Mapping) else fixed or ()
-        dims = [dim for shape in examples for dim in parse_dims(shape, "an input")]
-        if dims and all(isinstance(dim, int) for dim in dims):
-            raise MxonnxError(
-                "dynamic=True needs dynamic_input_shapes, as in [(None, 3, 224, 224)]"
-            )
-        return fixed
+        return fixed and [freed(shape) for shape in fixed]
     if isinstance(fixed, Mapping) and isinstance(free, Mapping):
         return {**fixed, **free}
     return free
