@@ -166,3 +166,14 @@ def test_the_backend_restores_rank_0_and_dtypes():
     assert backend.supports_device("CPU")
     assert not backend.supports_device("CUDA")
     assert_same(backend.run_model(NET.model(), {"x": X}), run(NET.model(), x=X))
+
+
+def test_a_bfloat16_weight_is_read_or_refused():
+    """Old onnx has no array type for it, and 1.18 gives its bits as integers."""
+    model = case(13, "wide = Cast<to=1>(w) y = Add(x, wide)", x=floats(4)).model()
+    model.graph.initializer.append(helper.make_tensor("w", TensorProto.BFLOAT16, [1], [1.5]))
+    if helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16).name == "bfloat16":
+        assert_same(run_symbol(*mxonnx.import_model(model), {"x": X[0]}), [X[0] + 1.5])
+    else:
+        with pytest.raises(NotImplementedError, match=r"(?s)bfloat16.*'w'.*Upgrade onnx"):
+            mxonnx.import_model(model)

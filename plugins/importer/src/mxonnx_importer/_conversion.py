@@ -60,9 +60,13 @@ def convert(
             inputs[value.name] = _input(b, value, given.get(value.name), sizes, feeds or {})
         except Refusal as refusal:
             problems.append(Problem(value.name, "input", refusal.cause, refusal.remedy))
+    try:
+        stored = traversal.initializers(graph)
+    except Refusal as refusal:
+        problems.append(Problem(graph.name, "weights", refusal.cause, refusal.remedy))
     if problems:
         raise UnsupportedModelError(problems)
-    values: ChainMap[str, Item] = ChainMap({**traversal.initializers(graph), **inputs})
+    values: ChainMap[str, Item] = ChainMap({**stored, **inputs})
     names = [value.name for value in graph.output]
     heads, outputs = [], []
     if traversal.run(graph.node, names, Scope(values, opsets_of(model.opset_import), {})):

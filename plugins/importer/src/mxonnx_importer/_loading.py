@@ -15,7 +15,8 @@ from google.protobuf.message import DecodeError, Message
 from onnx import numpy_helper
 
 from mxonnx import MxonnxError
-from mxonnx_importer._dtypes import Array
+from mxonnx.plugin import Refusal
+from mxonnx_importer._dtypes import Array, dtype_of
 
 MAX_DENSIFIED_ELEMENTS = 1 << 28
 
@@ -98,7 +99,11 @@ def read_array(proto: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
             raise ValueError("its data is in another file. Pass the model's path")
         if min(proto.dims, default=0) < 0:
             raise ValueError("a dimension is negative")
+        if proto.data_type >= proto.BFLOAT16:
+            dtype_of(proto.data_type)  # old onnx would return the bits as integers
         return numpy_helper.to_array(proto)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal.cause}, the type of {name!r}", refusal.remedy) from None
     except (ValueError, TypeError, KeyError, IndexError, OverflowError) as error:
         raise MxonnxError(f"the tensor {name!r} cannot be read: {error}") from None
 

@@ -44,6 +44,10 @@ def infer_types(
     if node.op_type == "Range":
         data = {}  # ONNX's own functions pass it vectors of one element, which inference rejects
     types = {name: _type_of(tensor) for name, tensor in given.items()}
+    if node.op_type == "Resize" and len(inputs) == 4 and node.input[3] and not node.input[2]:
+        # onnx 1.14 takes omitted scales for given ones, unless it sees that they are empty.
+        types[""] = helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [0])
+        data[""] = helper.make_tensor("", onnx.TensorProto.FLOAT, [0], [])
     imports = [helper.make_opsetid(*item) for item in opsets.items()]
     try:
         inferred = shape_inference.infer_node_outputs(schema, node, types, data, None, imports)

@@ -16,6 +16,7 @@ from onnx import helper
 from onnx.backend import base
 
 from mxonnx import MxonnxError, load_mxnet
+from mxonnx.plugin import Refusal
 from mxonnx_importer._conversion import convert, graph_inputs
 from mxonnx_importer._dtypes import Array, dtype_of, to_exposed
 from mxonnx_importer._registry import HIGHEST_OPSET, Converters
@@ -67,10 +68,11 @@ class _Prepared(base.BackendRep):
             inputs = dict(zip((value.name for value in declared), arrays, strict=True))
         if set(inputs) != {value.name for value in declared}:
             raise MxonnxError(f"the inputs are {[value.name for value in declared]}")
-        return {
-            value.name: np.asarray(inputs[value.name], dtype_of(value.type.tensor_type.elem_type))
-            for value in declared
-        }
+        try:
+            dtypes = {value.name: dtype_of(value.type.tensor_type.elem_type) for value in declared}
+        except Refusal as refusal:
+            raise NotImplementedError(str(refusal)) from None
+        return {name: np.asarray(inputs[name], dtype) for name, dtype in dtypes.items()}
 
 
 def supports_device(device: str) -> bool:
