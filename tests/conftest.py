@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.faults import FAULTS, Fault
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MXNET_SUBGRAPH_BACKEND", "NONE")
 os.environ.setdefault("MXNET_SUBGRAPH_VERBOSE", "0")
@@ -18,6 +20,13 @@ def pytest_ignore_collect(collection_path, config):
     needs_mxnet = collection_path.name in ("operators", "properties", "importing")
     needs_mxnet |= collection_path.stem.endswith("_mxnet")
     return True if needs_mxnet and config.getoption("--without-mxnet") else None
+
+
+def pytest_collection_modifyitems(items):
+    for fault in filter(Fault.is_present, FAULTS):
+        for item in items:
+            if any(test in item.nodeid for test in fault.tests):
+                item.add_marker(pytest.mark.xfail(reason=fault.cause, strict=True))
 
 
 def pytest_configure(config):

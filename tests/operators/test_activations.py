@@ -127,7 +127,9 @@ test_refuses = refusals(
 @pytest.mark.parametrize(
     ("opset", "operators"), [(19, ["Div", "Erf", "Add", "Mul", "Mul"]), (20, ["Gelu"])]
 )
-def test_gelu_is_native_or_in_the_form_that_fuses(opset, operators):
+def test_gelu_is_native_or_in_the_form_that_fuses(opset, operators, opsets):
+    if opset > max(opsets):
+        pytest.skip(f"this onnx does not know opset {opset}")
     model = case("LeakyReLU", floats(2, 3), act_type="gelu").check([opset])
     assert [node.op_type for node in model.graph.node] == operators
 

@@ -83,7 +83,8 @@ CASES = [
     each(SAME_SHAPE, floats(N, H), floats(N, H)),
     each(BROADCASTING, floats(N, 1, W), floats(H, 1)),
     each(WITH_SCALAR, floats(N, H), scalar=1.7),
-    *(each(SAME_SHAPE, *pairs(EDGES, dtype)) for dtype in FLOATS),
+    *(each(SAME_SHAPE, *pairs(EDGES, dtype), without=["maximum", "minimum"]) for dtype in FLOATS),
+    *(each(["_maximum", "_minimum"], *pairs(EDGES, dtype)) for dtype in FLOATS),
     *(
         each(WITH_SCALAR, values(EDGES, dtype), scalar=scalar)
         for dtype, scalar in zip([*FLOATS, *FLOATS], [0.3, 0, -0.3, -3, 2, np.inf], strict=True)

@@ -42,6 +42,7 @@ CASES = [
     ),
     graph(to_every_dtype, x=values([-(2**40), -129, -1, 0, 256, 2**24 + 1, 2**32], "int64")),
     graph(there_and_back, x=floats(N, 9, low=0, high=100)),
+    graph(there_and_back, x=values([-300, -129, -1, 0, 256, 2049, 60001], "int64")),
     case("Cast", values([np.nan, np.inf, 1e-30, 0]), dtype="bool"),
     case("Cast", values([np.nan, np.inf, 1e-30, 1e6]), dtype="float16"),
     case("amp_cast", floats(N, 3), dtype="float16"),

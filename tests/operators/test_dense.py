@@ -6,6 +6,14 @@ CASES = [
     case("FullyConnected", floats(N), weight(4, 1), weight(4), num_hidden=4),
     case("FullyConnected", floats(N, T, 6), weight(4, 6), weight(4), num_hidden=4, flatten=False),
     case("FullyConnected", floats(N, T, 6), floats(4, 6), num_hidden=4, flatten=0, no_bias=1),
+    case(
+        "FullyConnected",
+        floats(N, T, 6, dtype="float64"),
+        floats(4, 6, dtype="float64"),
+        num_hidden=4,
+        flatten=False,
+        no_bias=True,
+    ),
     case("FullyConnected", floats(6), weight(4, 6), weight(4), num_hidden=4, flatten=False),
     case(
         "FullyConnected",

@@ -1,6 +1,6 @@
 from itertools import product
 
-from tests.table import N, T, case, differential, floats, refusals, weight
+from tests.table import N, T, case, differential, floats, graph, mx, refusals, weight
 
 FLAGS = list(product([False, True], repeat=2))
 
@@ -12,7 +12,12 @@ def factors(left, right, transpose_a, transpose_b, batch=()):
     )
 
 
+def scaled_product(x, y):
+    return [mx.sym.batch_dot(x * 0.5, y), mx.sym.batch_dot(x, y) / 3]
+
+
 CASES = [
+    graph(scaled_product, x=floats(N, 3, 4, dtype="float64"), y=floats(N, 4, 2, dtype="float64")),
     *(
         case("batch_dot", *factors([3], [4], a, b, [N]), transpose_a=a, transpose_b=b)
         for a, b in FLAGS

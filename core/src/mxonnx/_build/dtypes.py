@@ -54,6 +54,8 @@ _KERNEL_TYPES = {
     for operator in operators.split()
 }
 _KERNEL_TYPES["Softplus"] = {"float"}  # in float16 it is inlined in a form that overflows
+# ONNX Runtime 1.16 cannot load these in float16 from opset 18.
+_KERNEL_TYPES["Softmax"] = _KERNEL_TYPES["LogSoftmax"] = {"float", "double"}
 _TAKE_BFLOAT16 = {"Cast", "Identity", "Shape", "Size"}
 _STAND_INS = [np.dtype(name) for name in ("int32", "int64", "float32", "float64")]
 
@@ -82,6 +84,19 @@ def holds(wide: DType, narrow: DType) -> bool:
     if wide.kind == "f" and narrow.kind in "iu":
         return wide.itemsize > narrow.itemsize
     return bool(np.can_cast(narrow, wide))
+
+
+def is_skippable_narrowing(source: DType, target: DType) -> bool:
+    """Whether ONNX Runtime 1.16 skips this cast when another follows, though it changes values.
+
+    It also skips one from an integer to float32. That is exact up to 2**24, and every float index
+    takes that path, so it is not counted.
+    """
+    if target.kind == "b" or holds(target, source):
+        return False
+    if target.kind in "iu":
+        return source.kind in "iu"
+    return source.kind not in "iu" or target.itemsize == 2
 
 
 def compute_dtype(operator: str, dtype: DType, allowed: Collection[str], is_data: bool) -> DType:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import onnx
 from onnx import defs, helper, shape_inference
 
@@ -83,6 +84,10 @@ def infer_outputs(
         for name, value in given.items()
         if value.constant is not None and value.constant.size <= _MAX_INSPECTED_ELEMENTS
     }
+    if operation.op_type == "Resize" and "i3" in given and "i2" not in given:
+        # onnx 1.14 takes omitted scales for given ones, unless it sees that they are empty.
+        unused = np.empty(0, np.float32)
+        types[""], data[""] = type_proto(unused.dtype, (0,), bool), tensor_proto(unused)
     try:
         inferred = shape_inference.infer_node_outputs(
             schema.native, node, types, data, opset_imports=[helper.make_opsetid("", opset)]

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mxonnx._build import folding
+from mxonnx._build import folding, fusions
 from mxonnx._build.dtypes import Array, DType, compute_dtype, dtype_name, holds
 from mxonnx._build.inference import Schema, find_schema, first_opset, infer_outputs, require_schema
 from mxonnx._build.protos import attribute_proto
@@ -107,7 +107,7 @@ class Recorder:
         return sizes if dtype is None else self.cast(sizes, dtype)
 
     def cast(self, value: Value, dtype: DType) -> Value:
-        source = value._operation.inputs[0] if _made_by(value, "Cast") and value._operation else None
+        source = earlier.inputs[0] if (earlier := fusions.producer(value, "Cast")) else None
         if source is not None and holds(value.dtype, source.dtype):
             # Through a float, an integer would saturate where it now wraps.
             value = source if dtype.kind in "fb" or holds(dtype, source.dtype) else value
@@ -131,9 +131,7 @@ class Recorder:
         self, op_type: str, operands: Sequence[Operand | None], attrs: Mapping[str, Any], count: int
     ) -> list[Value]:
         """Add an operator as converters spell it. The target's emitter respells it."""
-        inputs = self._inputs(op_type, operands)
-        if op_type in ("MaxPool", "AveragePool") and inputs[0] is not None:
-            inputs[0] = self._kept_apart(inputs[0])
+        inputs = fusions.kept_apart(self, op_type, self._inputs(op_type, operands))
         attrs = {name: value for name, value in attrs.items() if value is not None}
         write = Write(count, functools.partial(self._write_operands, op_type, count))
         emitted = (self._find_emitter(op_type) or _as_spelt)(write, *inputs, **attrs)
@@ -166,19 +164,16 @@ class Recorder:
         self.graph.operations.append(operation)
         return list(operation.outputs)
 
-    def _kept_apart(self, value: Value) -> Value:
-        """ONNX Runtime 1.20 merges a Pad of zeros into the next pooling, where they do not count.
-
-        It leaves a Pad of negative zeros alone.
-        """
-        pad = value._operation
-        if pad is None or not _made_by(value, "Pad") or value.dtype.kind != "f":
+    def fenced(self, value: Value) -> Value:
+        """`value` behind a Reshape that copies nothing, which no runtime's fusion crosses."""
+        if value._shape is None or value._stored is not None:
             return value
-        data, amounts, fill = (*pad.inputs, None)[:3]
-        is_zero = fill is None or (fill.constant is not None and not fill.constant.any())
-        if is_zero and all(mode.s == b"constant" for mode in pad.attributes):
-            return self.apply("Pad", [data, amounts, -0.0], {}, 1)[0]
-        return value
+        key = ("fence", id(value))
+        if key not in self._recorded:
+            same_dims = self.constant(np.zeros(value.rank, np.int64))
+            operation = Operation("Reshape", [value, same_dims], [], {})
+            self._recorded[key] = self.record(operation, [(value.dtype, value._shape)])
+        return self._recorded[key][0]
 
     def _inputs(self, op_type: str, operands: Sequence[Operand | None]) -> list[Value | None]:
         """Python's numbers take the dtype of the input that the schema ties them to."""
@@ -252,11 +247,6 @@ class Recorder:
 
 def _as_spelt(write: Write, /, *inputs: Value | None, **attrs: Any) -> list[Value]:
     return write(*inputs, **attrs)
-
-
-def _made_by(value: Value, op_type: str) -> bool:
-    operation = value._operation
-    return operation is not None and (operation.domain, operation.op_type) == ("", op_type)
 
 
 def _array(numbers: Any, dtype: DType | None) -> Array:

@@ -15,8 +15,7 @@ _MIXED_PRECISION = (np.dtype(np.float32), *_HALVES)
     "cast",
     "_npi_cast",
     "_npx_cast",
-    limits="A float that the integer dtype cannot hold is undefined, in MXNet as in ONNX. "
-    "ONNX Runtime 1.16 skips a cast to float16 and straight back.",
+    limits="A float that the integer dtype cannot hold is undefined, in MXNet as in ONNX.",
 )
 def cast(b: Builder, data: Value, *, dtype: DType) -> Value:
     return b.cast(data, dtype)
