@@ -114,14 +114,18 @@ def same_shape(kernel: BinaryKernel) -> BinaryKernel:
     return convert
 
 
+def expect_broadcastable(lhs: Value, rhs: Value) -> None:
+    for left, right in zip(lhs.shape[::-1], rhs.shape[::-1], strict=False):
+        if isinstance(left, int) and isinstance(right, int) and 1 != left != right != 1:
+            raise Refusal(
+                f"{lhs!r} and {rhs!r} do not broadcast together",
+                "Check the inputs' shapes, and that the weights belong to this symbol.",
+            )
+
+
 def broadcasting(kernel: BinaryKernel) -> BinaryKernel:
     def convert(b: Builder, lhs: Value, rhs: Value) -> Value:
-        for left, right in zip(lhs.shape[::-1], rhs.shape[::-1], strict=False):
-            if isinstance(left, int) and isinstance(right, int) and 1 != left != right != 1:
-                raise Refusal(
-                    f"{lhs!r} and {rhs!r} do not broadcast together",
-                    "Check the inputs' shapes, and that the weights belong to this symbol.",
-                )
+        expect_broadcastable(lhs, rhs)
         return kernel(b, *same_dtype(b, lhs, rhs))
 
     return convert

@@ -45,15 +45,19 @@ def _reciprocal_sqrt(b: Builder, x: Value) -> Value:
     return b.op.Reciprocal(b.op.Sqrt(x))
 
 
+EXPONENTIALS: dict[str, UnaryKernel] = {
+    "exp": native("Exp"),
+    "expm1": real_function(expm1, widen_half=True),
+    "log": native("Log"),
+    "log1p": real_function(log1p, widen_half=True),
+    "log2": real_function(_logarithm(2), widen_half=True),
+    "log10": real_function(_logarithm(10), widen_half=True),
+    "sqrt": native("Sqrt"),
+    "cbrt": real_function(cbrt, widen_half=True),
+}
+
 CONVERTERS = [
-    converter("exp", "_sparse_exp")(native("Exp")),
-    converter("expm1", "_sparse_expm1")(real_function(expm1, widen_half=True)),
-    converter("log", "_sparse_log")(native("Log")),
-    converter("log1p", "_sparse_log1p")(real_function(log1p, widen_half=True)),
-    converter("log2", "_sparse_log2")(real_function(_logarithm(2), widen_half=True)),
-    converter("log10", "_sparse_log10")(real_function(_logarithm(10), widen_half=True)),
-    converter("sqrt", "_sparse_sqrt")(native("Sqrt")),
+    *(converter(name, f"_sparse_{name}")(kernel) for name, kernel in EXPONENTIALS.items()),
     converter("rsqrt", "_sparse_rsqrt")(real_function(_reciprocal_sqrt)),
-    converter("cbrt", "_sparse_cbrt")(real_function(cbrt, widen_half=True)),
     converter("rcbrt")(real_function(_reciprocal_cbrt, widen_half=True)),
 ]

@@ -30,15 +30,14 @@ def _rounding(kernel: UnaryKernel, *, widen_half: bool = False) -> UnaryKernel:
     return convert
 
 
-CONVERTERS = [
-    converter(name, f"_sparse_{name}")(kernel)
-    for name, kernel in {
-        "floor": _rounding(lambda b, x: b.op.Floor(x)),
-        "ceil": _rounding(lambda b, x: b.op.Ceil(x)),
-        "trunc": _rounding(_toward_zero),
-        "fix": _rounding(_toward_zero),
-        "rint": _rounding(_ties_down, widen_half=True),
-        "round": _rounding(_ties_away_from_zero, widen_half=True),
-        "_contrib_round_ste": _rounding(_ties_away_from_zero, widen_half=True),
-    }.items()
-]
+ROUNDINGS: dict[str, UnaryKernel] = {
+    "floor": _rounding(lambda b, x: b.op.Floor(x)),
+    "ceil": _rounding(lambda b, x: b.op.Ceil(x)),
+    "trunc": _rounding(_toward_zero),
+    "fix": _rounding(_toward_zero),
+    "rint": _rounding(_ties_down, widen_half=True),
+    "round": _rounding(_ties_away_from_zero, widen_half=True),
+    "_contrib_round_ste": _rounding(_ties_away_from_zero, widen_half=True),
+}
+
+CONVERTERS = [converter(name, f"_sparse_{name}")(kernel) for name, kernel in ROUNDINGS.items()]

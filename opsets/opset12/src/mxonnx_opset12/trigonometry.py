@@ -99,22 +99,21 @@ def _scaled(factor: float) -> UnaryKernel:
     return lambda b, data: narrowed(b, at_least_single(b, data) * single(factor), data.dtype)
 
 
-CONVERTERS = [
-    converter(name, f"_sparse_{name}")(kernel)
-    for name, kernel in {
-        "sin": native("Sin"),
-        "cos": native("Cos", _cos),
-        "tan": native("Tan", _tan),
-        "arcsin": native("Asin", _arcsin),
-        "arccos": native("Acos", _arccos),
-        "arctan": native("Atan", _arctan),
-        "sinh": native("Sinh", _sinh),
-        "cosh": native("Cosh", _cosh),
-        "tanh": tanh,
-        "arcsinh": native("Asinh", _arcsinh),
-        "arccosh": native("Acosh", _arccosh),
-        "arctanh": native("Atanh", _arctanh),
-        "degrees": _scaled(180 / single(math.pi)),
-        "radians": _scaled(single(math.pi) / 180),
-    }.items()
-]
+TRIGONOMETRY: dict[str, UnaryKernel] = {
+    "sin": native("Sin"),
+    "cos": native("Cos", _cos),
+    "tan": native("Tan", _tan),
+    "arcsin": native("Asin", _arcsin),
+    "arccos": native("Acos", _arccos),
+    "arctan": native("Atan", _arctan),
+    "sinh": native("Sinh", _sinh),
+    "cosh": native("Cosh", _cosh),
+    "tanh": tanh,
+    "arcsinh": native("Asinh", _arcsinh),
+    "arccosh": native("Acosh", _arccosh),
+    "arctanh": native("Atanh", _arctanh),
+    "degrees": _scaled(180 / single(math.pi)),
+    "radians": _scaled(single(math.pi) / 180),
+}
+
+CONVERTERS = [converter(name, f"_sparse_{name}")(kernel) for name, kernel in TRIGONOMETRY.items()]

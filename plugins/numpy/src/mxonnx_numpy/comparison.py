@@ -1,0 +1,56 @@
+"""Comparisons and logic, which give booleans, and selection."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mxonnx.plugin import Builder, Value, converter
+from mxonnx_numpy.promotion import FLOAT32, promoting
+from mxonnx_opset12.comparison import PREDICATES
+from mxonnx_opset12.elementwise import BinaryKernel, expect_broadcastable, same_dtype, scalar_of
+
+
+def _with_scalar(predicate: BinaryKernel) -> Callable[..., Value]:
+    """Unlike in arithmetic, booleans stay as they are: the number becomes one."""
+
+    def convert(b: Builder, data: Value, *, scalar: float = 1.0, is_int: bool = True) -> Value:
+        if data.dtype.kind in "iu" and not is_int:
+            data = b.cast(data, np.float64)
+        return predicate(b, data, scalar_of(b, scalar, data.dtype))
+
+    return convert
+
+
+_PREDICATES = {name.replace("lesser", "less"): kernel for name, kernel in PREDICATES.items()}
+
+BROADCASTING = [converter(f"_npi_{name}")(promoting(each)) for name, each in _PREDICATES.items()]
+WITH_SCALAR = [
+    converter(f"_npi_{name}_scalar")(_with_scalar(each)) for name, each in _PREDICATES.items()
+]
+
+
+@converter("_npi_logical_not")
+def logical_not(b: Builder, data: Value) -> Value:
+    return ~b.cast(data, bool)
+
+
+@converter("_npi_where")
+def where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
+    for pair in ((condition, x), (condition, y), (x, y)):
+        expect_broadcastable(*pair)
+    return b.op.Where(b.cast(condition, bool), *same_dtype(b, x, y))
+
+
+@converter("_npi_where_lscalar")
+def where_lscalar(b: Builder, condition: Value, y: Value, *, scalar: float = 0.0) -> Value:
+    return where(b, condition, scalar_of(b, scalar, y.dtype), y)
+
+
+@converter("_npi_where_rscalar")
+def where_rscalar(b: Builder, condition: Value, x: Value, *, scalar: float = 0.0) -> Value:
+    return where(b, condition, x, scalar_of(b, scalar, x.dtype))
+
+
+@converter("_npi_where_scalar2")
+def where_scalar2(b: Builder, condition: Value, *, x: float = 0.0, y: float = 0.0) -> Value:
+    return where(b, condition, b.constant(x, FLOAT32), b.constant(y, FLOAT32))
