@@ -55,15 +55,23 @@ def average(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Val
         return data
     count = term_count(data, axes)
     if data.dtype in (np.int8, np.uint8):
-        # Older releases of ONNX Runtime drop a cast down and up again, so wrap by arithmetic.
-        lowest = int(np.iinfo(data.dtype).min)
         sums = reduce(b, "ReduceSum", b.cast(data, np.int64), axes, keepdims)
-        wrapped = [b.op.Mod(x - lowest, 256) + lowest for x in (sums, b.constant(count))]
-        return b.cast(wrapped[0] / wrapped[1], data.dtype)
+        return divided(b, sums, count, data.dtype)
     if data.dtype.kind in "iub" or count == 0:
-        return total(b, data, axes, keepdims) / b.cast(b.constant(count), data.dtype)
+        return divided(b, total(b, data, axes, keepdims), count, data.dtype)
     wide = b.cast(data, accumulator(data, axes))
     return b.cast(reduce(b, "ReduceMean", wide, axes, keepdims), data.dtype)
+
+
+def divided(b: Builder, sums: Value, count: Dim, dtype: DType) -> Value:
+    """`sums` over `count`, once both are converted to `dtype`."""
+    if dtype not in (np.int8, np.uint8):
+        return b.cast(sums, dtype) / b.cast(b.constant(count), dtype)
+    # Older releases of ONNX Runtime drop a cast down and up again, so wrap by arithmetic.
+    lowest = int(np.iinfo(dtype).min)
+    whole = b.cast(sums, np.int64), b.constant(count)
+    dividend, divisor = (b.op.Mod(x - lowest, 256) + lowest for x in whole)
+    return b.cast(dividend / divisor, dtype)
 
 
 def product(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:

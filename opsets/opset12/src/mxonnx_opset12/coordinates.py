@@ -84,7 +84,7 @@ def ravel_multi_index(b: Builder, data: Value, *, shape: tuple[int, ...] | None 
     return b.cast(b.op.ReduceSum(offsets, axes=[0], keepdims=0), data.dtype)
 
 
-@converter("_unravel_index", "unravel_index")
+@converter("_unravel_index", "unravel_index", "_npi_unravel_index")
 def unravel_index(b: Builder, data: Value, *, shape: tuple[int, ...] | None = None) -> Value:
     strides = _strides(shape)
     flat = b.cast(b.reshape(data, [data.shape[b.axis(0, data.rank)]]), "int64")

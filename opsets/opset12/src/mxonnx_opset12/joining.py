@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from mxonnx.plugin import Builder, Dim, Refusal, Size, Value, converter
+from mxonnx.plugin import Builder, Dim, Refusal, Size, Value, converter, size_product
 from mxonnx_opset12.extents import CHECK_SHAPES, CORRECT_SYMBOL, expect_size, is_negative
 from mxonnx_opset12.reshaping import drop_axes
 
 
 @converter("Concat", "concat", "_sparse_concat")
-def concat(b: Builder, *parts: Value, dim: int = 1) -> Value:
+def concat(b: Builder, *parts: Value, dim: int | None = 1) -> Value:
+    if dim is None:
+        parts, dim = tuple(b.reshape(part, [size_product(part.shape)]) for part in parts), 0
     axis = b.axis(dim, _common_rank(b, parts))
     return b.op.Concat(*_matched(b, parts, axis), axis=axis)
 
@@ -47,7 +49,7 @@ def _matched(b: Builder, parts: Sequence[Value], joined_axis: int | None) -> lis
     ]
 
 
-@converter("SliceChannel", "split", outputs="numbered")
+@converter("SliceChannel", "split", "_npx_slice_channel", outputs="numbered")
 def slice_channel(
     b: Builder, data: Value, *, num_outputs: int, axis: int = 1, squeeze_axis: bool = False
 ) -> list[Value]:
@@ -61,7 +63,7 @@ def slice_channel(
     return _split(b, data, axis, lengths, squeeze_axis)
 
 
-@converter("_split_v2", "_npi_split")
+@converter("_split_v2", "_npi_split", "_npi_array_split")
 def split_v2(
     b: Builder,
     data: Value,

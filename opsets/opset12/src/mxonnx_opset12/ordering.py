@@ -12,7 +12,7 @@ from mxonnx_opset12.accumulation import reduced_shape, replace_nan
 _FLOAT32 = np.dtype(np.float32)
 _NAN_LIMIT = "The place of NaN is undefined, as in MXNet."
 _TIES_LIMIT = f"Equal elements come in order of index; MXNet's order is arbitrary. {_NAN_LIMIT}"
-_SEARCH_LIMIT = "The first NaN wins, as in MXNet, unless a winning infinity comes before it."
+SEARCH_LIMIT = "The first NaN wins, as in MXNet, unless a winning infinity comes before it."
 
 
 def along(b: Builder, data: Value, axis: int | None) -> tuple[Value, int]:
@@ -99,12 +99,12 @@ def _search(largest: bool) -> Callable[..., Value]:
 
 
 SEARCHES = [
-    converter("argmax", limits=_SEARCH_LIMIT)(_search(largest=True)),
-    converter("argmin", limits=_SEARCH_LIMIT)(_search(largest=False)),
+    converter("argmax", limits=SEARCH_LIMIT)(_search(largest=True)),
+    converter("argmin", limits=SEARCH_LIMIT)(_search(largest=False)),
 ]
 
 
-@converter("argmax_channel", limits=_SEARCH_LIMIT)
+@converter("argmax_channel", limits=SEARCH_LIMIT)
 def argmax_channel(b: Builder, data: Value, **unread: str) -> Value:
     index = first_extreme(b, data, b.axis(1, data.rank), keepdims=False, largest=True)
     return b.cast(index, data.dtype)

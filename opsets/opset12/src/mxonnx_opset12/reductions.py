@@ -20,7 +20,7 @@ from mxonnx_opset12.accumulation import (
 
 Reducer = Callable[[Builder, Value, Sequence[int], bool], Value]
 
-_FLOAT16_LIMIT = "A float16 sum or count above 65504 need not overflow, as it does in MXNet."
+FLOAT16_LIMIT = "A float16 sum or count above 65504 need not overflow, as it does in MXNet."
 
 
 def chosen_axes(
@@ -72,7 +72,7 @@ def _reduction(reducer: Reducer) -> Callable[..., Value]:
 
 REDUCTIONS = [
     converter("sum", "sum_axis", "_sparse_sum")(_reduction(total)),
-    converter("mean", "_sparse_mean", limits=_FLOAT16_LIMIT)(_reduction(average)),
+    converter("mean", "_sparse_mean", limits=FLOAT16_LIMIT)(_reduction(average)),
     converter("prod")(_reduction(product)),
     converter("max", "max_axis")(_reduction(largest)),
     converter("min", "min_axis")(_reduction(smallest)),
@@ -96,6 +96,7 @@ def _integer_l2(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) ->
 @converter(
     "norm",
     "_sparse_norm",
+    "_npx_norm",
     limits="With ord=2, a sum of squares outside the range of float32 (or float64) overflows or "
     "underflows. An out_dtype of its own follows MXNET_SAFE_ACCUMULATION=1, which MXNet needs.",
 )
@@ -126,7 +127,7 @@ def norm(
     return _at_least_1d(b, b.cast(length, dtype), keepdims)
 
 
-@converter("moments", limits=_FLOAT16_LIMIT)
+@converter("moments", limits=FLOAT16_LIMIT)
 def moments(
     b: Builder, data: Value, *, axes: tuple[int, ...] | None = None, keepdims: bool = False
 ) -> list[Value]:

@@ -39,7 +39,7 @@ def broadcast_to(b: Builder, data: Value, *, shape: tuple[int, ...] = ()) -> Val
     return stretched(b, data, {axis: size for axis, size in enumerate(shape) if size})
 
 
-@converter("broadcast_like")
+@converter("broadcast_like", "_npx_broadcast_like")
 def broadcast_like(
     b: Builder,
     lhs: Value,
@@ -68,7 +68,7 @@ def tile(b: Builder, data: Value, *, reps: tuple[int, ...]) -> Value:
     return b.op.Tile(data, [*[1] * (data.rank - len(reps)), *reps]) if reps else data
 
 
-@converter("repeat", "_np_repeat")
+@converter("repeat", "_np_repeat", "_npi_repeat")
 def repeat(b: Builder, data: Value, *, repeats: int, axis: int | None = None) -> Value:
     if repeats < 0:
         raise Refusal(f"repeats={repeats} is negative", CORRECT_SYMBOL)
@@ -79,7 +79,7 @@ def repeat(b: Builder, data: Value, *, repeats: int, axis: int | None = None) ->
     return b.reshape(copies, [n * repeats if i == axis else n for i, n in enumerate(data.shape)])
 
 
-@converter("Pad", "pad")
+@converter("Pad", "pad", "_npx_pad")
 def pad(
     b: Builder,
     data: Value,

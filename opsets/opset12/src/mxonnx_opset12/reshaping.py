@@ -54,7 +54,7 @@ def _decoded(b: Builder, data: Value, codes: Sequence[int], order: int) -> list[
         if code in (_COPY, _MERGE):
             dims.append(size_product(consumed(1 if code == _COPY else 2)))
         elif code == _SPLIT:
-            dims += _factors(consumed(1)[0], [next(pending, (0, 0))[1] for _ in range(2)])
+            dims += factors(consumed(1)[0], [next(pending, (0, code))[1] for _ in range(2)], code)
         elif code > 0 or (code == _INFER and inferred_at is None):
             dims.append(code)
             inferred_at = position if code == _INFER else inferred_at
@@ -68,13 +68,15 @@ def _decoded(b: Builder, data: Value, codes: Sequence[int], order: int) -> list[
     return dims
 
 
-def _factors(size: Dim, codes: list[int]) -> list[Dim]:
-    if max(codes) < 1 or any(code < 1 and code != _INFER for code in codes):
-        raise Refusal("-4 in its shape needs two sizes, of which one may be -1", CORRECT_SYMBOL)
-    factors = [size // max(codes) if code == _INFER else code for code in codes]
-    if not isinstance(size, Size) and size_product(factors) != size:
+def factors(size: Dim, codes: list[int], split_code: int) -> list[Dim]:
+    """The two dims that `size` is split into by the `codes` that follow `split_code`."""
+    if min(codes) < _INFER or (_INFER in codes and max(codes) < 1):
+        cause = f"{split_code} in its shape needs two sizes, of which one may be -1"
+        raise Refusal(cause, CORRECT_SYMBOL)
+    parts = [size // max(codes) if code == _INFER else code for code in codes]
+    if size_product(parts) != size and (0 in codes or not isinstance(size, Size)):
         raise Refusal(f"a dimension of {size} cannot be split into {codes}", CHECK_SHAPES)
-    return factors
+    return parts
 
 
 @converter("reshape_like", "_npx_reshape_like")

@@ -102,7 +102,7 @@ def slice_axis(b: Builder, data: Value, *, axis: int, begin: int, end: int | Non
     return data if part is data else b.declare(part, lengths)
 
 
-@converter("slice_like")
+@converter("slice_like", "_npx_slice_like")
 def slice_like(
     b: Builder, data: Value, shape_like: Value, *, axes: tuple[int, ...] | None = ()
 ) -> Value:

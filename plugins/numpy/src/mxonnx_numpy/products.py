@@ -1,0 +1,92 @@
+"""Products of vectors, matrices and tensors."""
+
+from collections.abc import Sequence
+
+from mxonnx.plugin import Builder, Dim, Refusal, Size, Value, converter, size_max, size_product
+from mxonnx_opset12.extents import CHECK_SHAPES, CORRECT_SYMBOL, distinct_axes, expect_size
+from mxonnx_opset12.products import expect_matrices
+
+
+def in_one_dtype(b: Builder, lhs: Value, rhs: Value) -> tuple[Value, Value]:
+    if rhs.is_weight:
+        return lhs, b.cast_weight(rhs, lhs)
+    if lhs.is_weight:
+        return b.cast_weight(lhs, rhs), rhs
+    if lhs.dtype != rhs.dtype:
+        raise Refusal(f"{lhs!r} and {rhs!r} differ in dtype", "Check the inputs' dtypes.")
+    return lhs, rhs
+
+
+def broadcast_size(sizes: Sequence[Dim]) -> Dim:
+    """The size that these broadcast to."""
+    stretched = [size for size in sizes if size != 1]
+    fixed = {size for size in stretched if not isinstance(size, Size)}
+    if len(fixed) > 1:
+        raise Refusal(f"the sizes {list(sizes)} cannot be broadcast together", CHECK_SHAPES)
+    return fixed.pop() if fixed else size_max(*stretched) if stretched else 1
+
+
+def multiplied(b: Builder, lhs: Value, rhs: Value) -> Value:
+    """NumPy's `matmul` of two arrays of one dtype."""
+    rank = max(lhs.rank, rhs.rank)
+    padded = [(1,) * (rank - x.rank) + x.shape for x in (lhs, rhs)]
+    batch = [broadcast_size(sizes) for sizes in zip(*(dims[:-2] for dims in padded), strict=True)]
+    shape = [*batch, *lhs.shape[-2:-1], *(rhs.shape[-1:] if rhs.rank > 1 else ())]
+    if 0 in lhs.shape or 0 in rhs.shape:
+        return b.full(shape, 0, lhs.dtype)
+    return b.declare(b.op.MatMul(lhs, rhs), shape)
+
+
+@converter("_npi_matmul", outputs=["out"])
+def matmul(b: Builder, a: Value, other: Value) -> Value:
+    expect_matrices(b, a, 1)
+    expect_matrices(b, other, 1)
+    inner = other.shape[max(other.rank - 2, 0)]
+    expect_size(b, a, a.rank - 1, inner, "the first factor")
+    return multiplied(b, *in_one_dtype(b, a, other))
+
+
+def contracted(
+    b: Builder, lhs: Value, rhs: Value, lhs_axes: Sequence[int], rhs_axes: Sequence[int]
+) -> Value:
+    """The sum of products over pairs of axes. A scalar just multiplies."""
+    lhs, rhs = in_one_dtype(b, lhs, rhs)
+    if 0 in (lhs.rank, rhs.rank):
+        return lhs * rhs
+    if len(lhs_axes) != len(rhs_axes):
+        raise Refusal(f"the axes {lhs_axes} and {rhs_axes} differ in number", CORRECT_SYMBOL)
+    left, right = (distinct_axes(b, (*x,), y.rank) for x, y in ((lhs_axes, lhs), (rhs_axes, rhs)))
+    for ours, theirs in zip(left, right, strict=True):
+        expect_size(b, lhs, ours, rhs.shape[theirs], "the first factor")
+    rows = [axis for axis in range(lhs.rank) if axis not in left]
+    columns = [axis for axis in range(rhs.rank) if axis not in right]
+    outer = [rhs.shape[axis] for axis in columns]
+    lhs, rhs = b.transpose(lhs, [*rows, *left]), b.transpose(rhs, [*right, *columns])
+    kept, inner = lhs.shape[: len(rows)], size_product(rhs.shape[: len(right)])
+    lhs = lhs if len(left) == 1 else b.reshape(lhs, [*kept, inner])
+    rhs = b.reshape(rhs, [inner, size_product(outer)] if outer else [inner])
+    return b.reshape(multiplied(b, lhs, rhs), [*kept, *outer])
+
+
+@converter("_np_dot", "_npi_dot")
+def dot(b: Builder, a: Value, other: Value) -> Value:
+    return contracted(b, a, other, [-1], [max(other.rank - 2, 0)])
+
+
+@converter("_npi_tensordot")
+def tensordot(
+    b: Builder,
+    a: Value,
+    other: Value,
+    *,
+    a_axes_summed: tuple[int, ...],
+    b_axes_summed: tuple[int, ...],
+) -> Value:
+    return contracted(b, a, other, a_axes_summed, b_axes_summed)
+
+
+@converter("_npi_tensordot_int_axes")
+def tensordot_int_axes(b: Builder, a: Value, other: Value, *, axes: int) -> Value:
+    if axes < 0:
+        raise Refusal(f"axes={axes} is negative", CORRECT_SYMBOL)
+    return contracted(b, a, other, range(-axes, 0), range(axes))

@@ -1,0 +1,186 @@
+"""Operators that reduce any set of axes, and running sums."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from mxonnx.plugin import Builder, DType, Refusal, Value, converter, size_max, size_min
+from mxonnx_numpy.reshaping import flat
+from mxonnx_opset12 import accumulation
+from mxonnx_opset12.accumulation import reduce, reduced_shape, term_count
+from mxonnx_opset12.extents import CHECK_SHAPES, distinct_axes
+from mxonnx_opset12.ordering import SEARCH_LIMIT, first_extreme
+from mxonnx_opset12.reductions import FLOAT16_LIMIT, Reducer
+
+Axes = tuple[int, ...] | None
+
+_INITIAL_LIMIT = "`initial` is refused, as in MXNet."
+
+
+def reduced_axes(b: Builder, data: Value, axis: Axes) -> list[int]:
+    """The axes to reduce, in order. None means all, and () none."""
+    if axis is None or (data.rank == 0 and axis in ((0,), (-1,))):
+        return list(range(data.rank))
+    return sorted(distinct_axes(b, axis, data.rank))
+
+
+def is_integer(dtype: DType) -> bool:
+    return dtype.kind in "iub"
+
+
+def _refuse_initial(initial: float | None) -> None:
+    if initial is not None:
+        raise Refusal("MXNet cannot run it with `initial`", "Remove that attribute.")
+
+
+def accumulated(
+    b: Builder, reducer: Reducer, data: Value, axes: Sequence[int], keepdims: bool, dtype: DType
+) -> Value:
+    """MXNet accumulates in a wider dtype of the input's kind, and converts the result."""
+    if dtype != data.dtype:
+        is_single = not is_integer(dtype) and max(dtype.itemsize, data.dtype.itemsize) <= 4
+        wide = np.int64 if is_integer(data.dtype) else np.float32 if is_single else np.float64
+        data = b.cast(data, wide)
+    return b.cast(reducer(b, data, axes, keepdims), dtype)
+
+
+def _zero_if_empty(b: Builder, result: Value, data: Value, axes: Sequence[int]) -> Value:
+    """MXNet gives 0 for the product and the mean of nothing."""
+    present = size_min(term_count(data, axes), 1)
+    if present == 0:
+        return b.full(result.shape, 0, result.dtype)
+    return result if present == 1 else b.op.Where(b.constant(present) > 0, result, 0)
+
+
+def _product(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
+    return _zero_if_empty(b, accumulation.product(b, data, axes, keepdims), data, axes)
+
+
+def _accumulation(reducer: Reducer) -> Callable[..., Value]:
+    def convert(
+        b: Builder,
+        a: Value,
+        *,
+        axis: Axes = None,
+        dtype: DType | None = None,
+        keepdims: bool = False,
+        initial: float | None = None,
+    ) -> Value:
+        _refuse_initial(initial)
+        axes = reduced_axes(b, a, axis)
+        return accumulated(b, reducer, a, axes, keepdims, _sum_dtype(a, dtype))
+
+    return convert
+
+
+def _sum_dtype(data: Value, dtype: DType | None) -> DType:
+    if dtype is not None:
+        return dtype
+    return np.dtype(np.int64) if data.dtype == bool else data.dtype
+
+
+def mean_in(b: Builder, data: Value, axes: Sequence[int], keepdims: bool, dtype: DType) -> Value:
+    """The mean as `dtype`. MXNet converts the sum, then divides."""
+    if not is_integer(data.dtype) and not is_integer(dtype):
+        return accumulated(b, accumulation.average, data, axes, keepdims, dtype)
+    wide = b.cast(data, np.int64 if is_integer(data.dtype) else np.float64)
+    sums = accumulation.total(b, wide, axes, keepdims)
+    return accumulation.divided(b, sums, size_max(term_count(data, axes), 1), dtype)
+
+
+@converter("_npi_mean", limits=f"{_INITIAL_LIMIT} {FLOAT16_LIMIT}")
+def mean(
+    b: Builder,
+    a: Value,
+    *,
+    axis: Axes = None,
+    dtype: DType | None = None,
+    keepdims: bool = False,
+    initial: float | None = None,
+) -> Value:
+    _refuse_initial(initial)
+    axes = reduced_axes(b, a, axis)
+    if dtype is None:
+        dtype = np.dtype(np.float32) if is_integer(a.dtype) else a.dtype
+    return _zero_if_empty(b, mean_in(b, a, axes, keepdims, dtype), a, axes)
+
+
+def expect_terms(data: Value, axes: Sequence[int]) -> None:
+    if term_count(data, axes) == 0:
+        raise Refusal(f"{data!r} has no elements to choose from", CHECK_SHAPES)
+
+
+def _extreme(reducer: Reducer) -> Callable[..., Value]:
+    def convert(
+        b: Builder,
+        a: Value,
+        *,
+        axis: Axes = None,
+        keepdims: bool = False,
+        initial: float | None = None,
+    ) -> Value:
+        _refuse_initial(initial)
+        axes = reduced_axes(b, a, axis)
+        expect_terms(a, axes)
+        return reducer(b, a, axes, keepdims)
+
+    return convert
+
+
+def _quantifier(every: bool) -> Callable[..., Value]:
+    def convert(b: Builder, data: Value, *, axis: Axes = None, keepdims: bool = False) -> Value:
+        axes, truths = reduced_axes(b, data, axis), b.cast(data, bool)
+        if not axes:
+            return truths
+        if 0 in data.shape:
+            return b.full(reduced_shape(data, axes, keepdims), every, bool)
+        # A sum, unlike a maximum, is defined where an axis turns out empty.
+        witnesses = b.cast(~truths if every else truths, np.float32)
+        is_found = b.cast(reduce(b, "ReduceSum", witnesses, axes, keepdims), bool)
+        return ~is_found if every else is_found
+
+    return convert
+
+
+def _search(largest: bool) -> Callable[..., Value]:
+    def convert(
+        b: Builder, data: Value, *, axis: int | None = None, keepdims: bool = False
+    ) -> Value:
+        axes = reduced_axes(b, data, None if axis is None else (axis,))
+        expect_terms(data, axes)
+        if len(axes) == 1:
+            return first_extreme(b, data, axes[0], keepdims, largest)
+        index = first_extreme(b, flat(b, data), 0, False, largest)
+        return b.reshape(index, reduced_shape(data, axes, keepdims))
+
+    return convert
+
+
+REDUCTIONS = [
+    converter("_np_sum", "_npi_sum", limits=_INITIAL_LIMIT)(_accumulation(accumulation.total)),
+    converter("_np_prod", "_np_product", "_npi_prod", limits=_INITIAL_LIMIT)(
+        _accumulation(_product)
+    ),
+    converter("_np_max", "_np_amax", "_npi_max", "_npi_amax", limits=_INITIAL_LIMIT)(
+        _extreme(accumulation.largest)
+    ),
+    converter("_np_min", "_np_amin", "_npi_min", "_npi_amin", limits=_INITIAL_LIMIT)(
+        _extreme(accumulation.smallest)
+    ),
+    converter("_np_all", "_npi_all")(_quantifier(every=True)),
+    converter("_np_any", "_np_sometrue", "_npi_any")(_quantifier(every=False)),
+    converter("_npi_argmax", limits=SEARCH_LIMIT)(_search(largest=True)),
+    converter("_npi_argmin", limits=SEARCH_LIMIT)(_search(largest=False)),
+]
+
+
+@converter(
+    "_np_cumsum",
+    "cumsum",
+    "_npi_cumsum",
+    limits="A float16 sum is rounded once, where MXNet rounds after each term.",
+)
+def cumsum(b: Builder, a: Value, *, axis: int | None = None, dtype: DType | None = None) -> Value:
+    terms = b.cast(flat(b, a) if axis is None else a, _sum_dtype(a, dtype))
+    axis = b.axis(axis or 0, terms.rank)
+    return terms if 0 in terms.shape else b.op.CumSum(terms, axis)
