@@ -22,7 +22,7 @@ from mxonnx._convert.inputs import InputRequest, parse_dims
 from mxonnx._convert.layers import Layers
 from mxonnx._convert.plan import Plan, make_plan
 from mxonnx._convert.widening import widen_dtype, widen_graph, widen_weights
-from mxonnx._errors import ConversionNotice, MxonnxError
+from mxonnx._errors import ConversionNotice
 from mxonnx._files import refuse_overwriting
 from mxonnx._plugins.catalog import Catalog
 from mxonnx._plugins.discovery import all_plugins
@@ -48,6 +48,7 @@ def export_model(
     outputs: Sequence[str] | None = None,
     plugins: Sequence[object] = (),
     widen: bool = False,
+    external_data: bool = False,
 ) -> _Path:
     """Write an MXNet model as ONNX, and return `onnx_file_path`. A drop-in for `mxnet.onnx`.
 
@@ -65,6 +66,7 @@ def export_model(
         outputs: layers to cut at, in place of the symbol's outputs.
         plugins: converters, modules or Python files to use in this call, beside those installed.
         widen: make all that is float16 or bfloat16 float32: weights, inputs and casts.
+        external_data: put the weights in `<onnx_file_path>.data`, as for any model over 2 GB.
     """
     shapes = in_shapes if input_shape is None else input_shape
     notices = []
@@ -73,14 +75,15 @@ def export_model(
     elif dynamic_input_shapes is not None:
         notices.append("dynamic_input_shapes has no effect without dynamic=True")
     path = Path(onnx_file_path)
-    refuse_overwriting(path, [Path(source) for source in (sym, params) if _sources.is_path(source)])
+    sources = [Path(source) for source in (sym, params, *plugins) if _sources.is_path(source)]
+    refuse_overwriting(path, sources)
     request = InputRequest(shapes, in_types if input_type is None else input_type)
     plan = plan_export(sym, params, request, opset_version, outputs, plugins, widen)
     conversion = convert(plan, describe_values=run_shape_inference)
     _warn([*notices, *conversion.notices])
-    writer.write(conversion.model, path)
+    files = writer.write(conversion.model, path, sources, external_data)
     if verbose:
-        print(describe(conversion, path))
+        print(describe(conversion, files))
     return onnx_file_path
 
 
@@ -146,11 +149,12 @@ def plan_export(
     return plan
 
 
-def describe(conversion: Conversion, path: Path) -> str:
+def describe(conversion: Conversion, files: Sequence[Path]) -> str:
     skeleton = conversion.model.skeleton
-    size = path.stat().st_size
+    size = sum(path.stat().st_size for path in files)
     shown = f"{size / 1e6:,.1f} MB" if size >= 100_000 else f"{size / 1e3:,.1f} kB"
-    lines = [f"wrote {path}: opset {skeleton.opset_import[0].version}, {shown}"]
+    listed = " and ".join(map(str, files))
+    lines = [f"wrote {listed}: opset {skeleton.opset_import[0].version}, {shown}"]
     for role, values in ("input ", skeleton.graph.input), ("output", skeleton.graph.output):
         for value in values:
             tensor = value.type.tensor_type

@@ -3,32 +3,49 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from mxonnx._errors import MxonnxError
 
+_OPEN_FILES = Path("/proc/self/fd")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends without an error."""
-    target = Path(os.path.realpath(path))
-    partial = target.parent / f".{os.urandom(6).hex()}.partial"
-    try:
-        if target.exists() and not target.is_file():
-            raise MxonnxError(f"cannot write {path}: it is not a regular file. Name a file.")
-        with partial.open("xb") as file:
-            yield file
-        if target.exists():
-            partial.chmod(target.stat().st_mode)
-        partial.replace(target)
-    except OSError as error:
-        raise MxonnxError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+    with _drafting(path) as draft:
+        yield draft.file
+        draft.publish()
+
+
+@contextmanager
+def replacing_pair(path: Path, data: Path, referring: Callable[[str], bytes]) -> Iterator[BinaryIO]:
+    """Like `replacing(data)`, and `path` becomes `referring(the name of that file)`.
+
+    Whenever the process ends, `path` and the file that it refers to are both old or both new.
+    """
+    with _drafting(path) as main, _drafting(data) as side:
+        yield side.file
+        main.file.write(referring(data.name))
+        main.finish()
+        side.finish()
+        if not (main.target.exists() and side.target.exists()):
+            side.publish()
+            main.publish()
+            return
+        # Two renames are not one step, so an interim file refers to the data by its draft name.
+        with _drafting(path) as interim:
+            interim.file.write(referring(side.name.name))
+            interim.finish()
+            side.is_needed = True
+            interim.publish()
+        side.publish_twin()
+        main.publish()
+        side.is_needed = False
 
 
 def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
@@ -36,3 +53,76 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
         with suppress(OSError):
             if output.samefile(source):
                 raise MxonnxError(f"the output {output} is one of the inputs. Choose another path.")
+
+
+class _Draft:
+    """A file beside its target. On Linux it has no name until finished, so a kill leaves none."""
+
+    def __init__(self, target: Path) -> None:
+        self.target = target
+        self.name = _hidden_name(target)
+        self.is_needed = False
+        nameless = _open_nameless(target.parent)
+        self._is_named = nameless is None
+        self.file = nameless or self.name.open("xb")
+
+    def finish(self) -> None:
+        if not self._is_named:
+            self.file.flush()
+            number = self.file.fileno()
+            # Only with a `dir_fd` does Python make the call that follows the link.
+            os.link(_OPEN_FILES / str(number), self.name, src_dir_fd=number)
+            self._is_named = True
+        self.file.close()
+        if self.target.exists():
+            shutil.copymode(self.target, self.name)
+
+    def publish(self) -> None:
+        self.finish()
+        self.name.replace(self.target)
+
+    def publish_twin(self) -> None:
+        """Publish, and keep the draft's name too."""
+        twin = _hidden_name(self.target)
+        try:
+            try:
+                twin.hardlink_to(self.name)
+            except (OSError, NotImplementedError):
+                shutil.copy(self.name, twin)
+            twin.replace(self.target)
+        finally:
+            twin.unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self.file.close()
+        if not self.is_needed:
+            with suppress(OSError):
+                self.name.unlink()
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[_Draft]:
+    target = Path(os.path.realpath(path))
+    try:
+        if target.exists() and not target.is_file():
+            raise MxonnxError(f"cannot write {path}: it is not a regular file. Name a file.")
+        draft = _Draft(target)
+        try:
+            yield draft
+        finally:
+            draft.discard()
+    except OSError as error:
+        raise MxonnxError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _hidden_name(target: Path) -> Path:
+    return target.parent / f".{os.urandom(6).hex()}.partial"
+
+
+def _open_nameless(folder: Path) -> BinaryIO | None:
+    flag = getattr(os, "O_TMPFILE", 0)
+    if flag and _OPEN_FILES.is_dir():
+        with suppress(OSError):
+            return os.fdopen(os.open(folder, flag | os.O_WRONLY, 0o666), "wb")
+    return None

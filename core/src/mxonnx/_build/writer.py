@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 import onnx
@@ -11,57 +14,123 @@ import onnx
 from mxonnx._build.assembly import Model
 from mxonnx._build.dtypes import ELEMENT_TYPES
 from mxonnx._errors import MxonnxError
-from mxonnx._files import replacing
+from mxonnx._files import refuse_overwriting, replacing, replacing_pair
 from mxonnx.formats import Tensor
 
-Progress = Callable[[int], object]
+Progress: TypeAlias = Callable[[int], object]
+Piece: TypeAlias = bytes | Tensor
 
 PROTOBUF_LIMIT = 2**31 - 1
+# Smaller tensors stay in the model, since shape inference cannot read external ones.
+_SMALLEST_EXTERNAL = 1024
+_PAGE = 4096
+_WINDOWS_GRANULE = 1 << 16  # what an offset must be a multiple of, to be mapped there
+_WORTH_MAPPING = 1 << 20
 
 
 def to_proto(model: Model) -> onnx.ModelProto:
-    return onnx.ModelProto.FromString(b"".join(_pieces(model)))
+    pieces = _pieces(model, {})
+    if _is_too_large(pieces):
+        raise MxonnxError(
+            "the model is over 2 GB, which a ModelProto cannot hold. Write it with export_model."
+        )
+    return onnx.ModelProto.FromString(b"".join(_chunks(pieces)))
 
 
-def write(model: Model, path: Path, progress: Progress | None = None) -> None:
-    """`progress` is told the number of bytes in each piece written."""
-    with replacing(path) as file:
-        for piece in _pieces(model):
-            file.write(piece)
-            if progress:
-                progress(len(piece))
+def write(
+    model: Model,
+    path: Path,
+    sources: Iterable[Path],
+    external_data: bool = False,
+    progress: Progress = lambda count: None,
+) -> list[Path]:
+    """Returns the files written. `progress` is told the number of bytes in each piece."""
+
+    def stream(pieces: Iterable[Piece], file: BinaryIO) -> None:
+        for chunk in _chunks(pieces):
+            progress(file.write(chunk))
+
+    pieces = _pieces(model, {})
+    offsets = _lay_out(model) if external_data or _is_too_large(pieces) else {}
+    if not offsets and not _is_too_large(pieces):
+        with replacing(path) as file:
+            stream(pieces, file)
+        return [path]
+    data = Path(f"{os.path.realpath(path) if path.is_symlink() else path}.data")
+    refuse_overwriting(data, sources)
+    if data.is_symlink():
+        raise MxonnxError(
+            f"cannot write {data}: it is a link, which onnx does not follow. Move it."
+        )
+    with replacing_pair(path, data, functools.partial(_referring, model, offsets)) as file:
+        for name, offset in offsets.items():
+            stream([bytes(offset - file.tell()), model.initializers[name]], file)
+    return [path, data]
 
 
-def _pieces(model: Model) -> Iterator[bytes | memoryview]:
+def _lay_out(model: Model) -> dict[str, int]:
+    """Where each external tensor starts, aligned so that a runtime can map it."""
+    offsets, end = {}, 0
+    for name, tensor in model.initializers.items():
+        if tensor.nbytes >= _SMALLEST_EXTERNAL:
+            alignment = _WINDOWS_GRANULE if tensor.nbytes >= _WORTH_MAPPING else _PAGE
+            offsets[name] = end + -end % alignment
+            end = offsets[name] + tensor.nbytes
+    return offsets
+
+
+def _referring(model: Model, offsets: Mapping[str, int], location: str) -> bytes:
+    try:
+        location.encode()
+    except UnicodeEncodeError:
+        raise MxonnxError(f"ONNX cannot refer to {location!r}. Choose a name in UTF-8.") from None
+    pieces = _pieces(model, {name: (location, offset) for name, offset in offsets.items()})
+    if _is_too_large(pieces):
+        raise MxonnxError("the graph is over 2 GB even without its weights. Cut it with --outputs.")
+    return b"".join(_chunks(pieces))
+
+
+def _pieces(model: Model, places: Mapping[str, tuple[str, int]]) -> list[Piece]:
     """Protobuf lets a message's fields come in any order, so the weights can follow the rest."""
-    header = onnx.ModelProto()
-    header.CopyFrom(model.skeleton)
-    header.ClearField("graph")
-    graph = model.skeleton.graph.SerializeToString()
-    tensors = [(_initializer_start(*item), item[1]) for item in model.initializers.items()]
-    size = len(graph) + sum(len(start) + tensor.nbytes for start, tensor in tensors)
-    opening = header.SerializeToString() + _field_start(onnx.ModelProto.GRAPH_FIELD_NUMBER, size)
-    if len(opening) + size > PROTOBUF_LIMIT:
-        raise MxonnxError("the model is over 2 GB, which one ONNX file cannot hold")
-    yield opening
-    yield graph
-    for start, tensor in tensors:
-        yield start
-        for chunk in tensor.chunks():
-            yield chunk.view(np.uint8).data
+    graph: list[Piece] = [model.skeleton.graph.SerializeToString()]
+    for name, tensor in model.initializers.items():
+        fields = _initializer(name, tensor, places.get(name))
+        graph += _field(onnx.GraphProto.INITIALIZER_FIELD_NUMBER, fields)
+    others = {field.name: x for field, x in model.skeleton.ListFields() if field.name != "graph"}
+    header = onnx.ModelProto(**others).SerializeToString()
+    return [header, *_field(onnx.ModelProto.GRAPH_FIELD_NUMBER, graph)]
 
 
-def _initializer_start(name: str, tensor: Tensor) -> bytes:
-    """All of an initializer's field that comes before its data."""
+def _initializer(name: str, tensor: Tensor, place: tuple[str, int] | None) -> list[Piece]:
     proto = onnx.TensorProto(name=name, data_type=ELEMENT_TYPES[tensor.dtype], dims=tensor.shape)
-    head = proto.SerializeToString() + _field_start(proto.RAW_DATA_FIELD_NUMBER, tensor.nbytes)
-    return _field_start(onnx.GraphProto.INITIALIZER_FIELD_NUMBER, len(head) + tensor.nbytes) + head
+    if place is None:
+        return [proto.SerializeToString(), *_field(proto.RAW_DATA_FIELD_NUMBER, [tensor])]
+    proto.data_location = proto.EXTERNAL
+    for key, value in zip(("location", "offset", "length"), (*place, tensor.nbytes), strict=True):
+        proto.external_data.add(key=key, value=str(value))
+    return [proto.SerializeToString()]
 
 
-def _field_start(number: int, length: int) -> bytes:
+def _field(number: int, content: list[Piece]) -> list[Piece]:
     length_delimited = 2
-    encoded = bytearray([number << 3 | length_delimited])
+    encoded, length = bytearray([number << 3 | length_delimited]), _size(content)
     while length > 0x7F:
         encoded.append(length & 0x7F | 0x80)
         length >>= 7
-    return bytes([*encoded, length])
+    return [bytes([*encoded, length]), *content]
+
+
+def _size(pieces: Iterable[Piece]) -> int:
+    return sum(len(piece) if isinstance(piece, bytes) else piece.nbytes for piece in pieces)
+
+
+def _is_too_large(pieces: Iterable[Piece]) -> bool:
+    return _size(pieces) > PROTOBUF_LIMIT
+
+
+def _chunks(pieces: Iterable[Piece]) -> Iterator[bytes | memoryview]:
+    for piece in pieces:
+        if isinstance(piece, bytes):
+            yield piece
+        else:
+            yield from (chunk.view(np.uint8).data for chunk in piece.chunks())

@@ -23,6 +23,9 @@ from mxonnx._cli.terminal import note, progress, say
 @click.option(
     "--dtype", type=click.Choice(["float32"]), help="Widen a float16 or bfloat16 model to this."
 )
+@click.option(
+    "--external-data", is_flag=True, help="Put the weights in OUT.data, as for any model over 2 GB."
+)
 @options.checkpoint_options
 @options.plugin_option
 @click.option("--verify", is_flag=True, help="Then compare with real MXNet, as `verify` does.")
@@ -35,6 +38,7 @@ def export(
     opset: int | None,
     outputs: list[str] | None,
     dtype: str | None,
+    external_data: bool,
     epoch: int | None,
     name: str | None,
     plugins: Sequence[Path],
@@ -60,7 +64,8 @@ def export(
         for text in checkpoint.notes:
             note(text)
         output = output or Path(f"{checkpoint.name}.onnx")
-        refuse_overwriting(output, checkpoint.files)
+        sources = [*checkpoint.files, *plugins]
+        refuse_overwriting(output, sources)
         request = InputRequest(*inputs.or_else(checkpoint))
         plan = plan_export(
             checkpoint.graph, checkpoint.params, request, opset, outputs, plugins, widen=bool(dtype)
@@ -71,8 +76,8 @@ def export(
             note(text)
         size = sum(tensor.nbytes for tensor in conversion.model.initializers.values())
         with progress("writing", size, "B") as advance:
-            writer.write(conversion.model, output, advance)
-        say(describe(conversion, output))
+            files = writer.write(conversion.model, output, sources, external_data, advance)
+        say(describe(conversion, files))
         if verifier is None:
             return 0
         return int(verifier.after_export(checkpoint, output, outputs, plugins, mxnet_python))
