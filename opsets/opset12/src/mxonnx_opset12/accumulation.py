@@ -63,13 +63,13 @@ def average(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Val
     return b.cast(reduce(b, "ReduceMean", wide, axes, keepdims), data.dtype)
 
 
-def divided(b: Builder, sums: Value, count: Dim, dtype: DType) -> Value:
+def divided(b: Builder, sums: Value, count: Dim | Value, dtype: DType) -> Value:
     """`sums` over `count`, once both are converted to `dtype`."""
     if dtype not in (np.int8, np.uint8):
         return b.cast(sums, dtype) / b.cast(b.constant(count), dtype)
     # Older releases of ONNX Runtime drop a cast down and up again, so wrap by arithmetic.
     lowest = int(np.iinfo(dtype).min)
-    whole = b.cast(sums, np.int64), b.constant(count)
+    whole = b.cast(sums, np.int64), b.cast(b.constant(count), np.int64)
     dividend, divisor = (b.op.Mod(x - lowest, 256) + lowest for x in whole)
     return b.cast(dividend / divisor, dtype)
 

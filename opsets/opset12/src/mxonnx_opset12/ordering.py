@@ -6,18 +6,22 @@ from typing import Literal
 
 import numpy as np
 
-from mxonnx.plugin import Builder, DType, Refusal, Value, converter
+from mxonnx.plugin import Builder, DType, Refusal, Value, converter, size_product
 from mxonnx_opset12.accumulation import reduced_shape, replace_nan
 
 _FLOAT32 = np.dtype(np.float32)
-_NAN_LIMIT = "The place of NaN is undefined, as in MXNet."
-_TIES_LIMIT = f"Equal elements come in order of index; MXNet's order is arbitrary. {_NAN_LIMIT}"
+NAN_LIMIT = "The place of NaN is undefined, as in MXNet."
+_TIES_LIMIT = f"Equal elements come in order of index; MXNet's order is arbitrary. {NAN_LIMIT}"
 SEARCH_LIMIT = "The first NaN wins, as in MXNet, unless a winning infinity comes before it."
 
 
 def along(b: Builder, data: Value, axis: int | None) -> tuple[Value, int]:
     """The array to work on and its axis: no axis means the flattened array."""
-    return (b.reshape(data, [-1]), 0) if axis is None else (data, b.axis(axis, data.rank))
+    return (
+        (b.reshape(data, [size_product(data.shape)]), 0)
+        if axis is None
+        else (data, b.axis(axis, data.rank))
+    )
 
 
 def ranked(b: Builder, data: Value, axis: int, ascending: bool, count: int = 0) -> list[Value]:
@@ -57,7 +61,7 @@ def topk(
     return {"value": [values], "indices": [indices], "both": [values, indices]}[ret_typ]
 
 
-@converter("sort", "_npi_sort", outputs="numbered", limits=_NAN_LIMIT)
+@converter("sort", "_npi_sort", outputs="numbered", limits=NAN_LIMIT)
 def sort(b: Builder, data: Value, *, axis: int | None = -1, is_ascend: bool = True) -> Value:
     return ranked(b, *along(b, data, axis), is_ascend)[0]
 

@@ -89,8 +89,32 @@ def _integer_l2(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) ->
     magnitudes = b.op.Abs(data)
     scale = largest(b, magnitudes, axes, keepdims=True)
     ties = total(b, b.cast(b.op.Equal(magnitudes, scale), data.dtype), axes, keepdims=True)
-    length = b.cast(scale, np.float32) * b.op.Sqrt(b.cast(ties, np.float32))
-    return b.reshape(b.cast(length, np.int64), reduced_shape(data, axes, keepdims))
+    root = b.cast(scale, np.float32) * b.op.Sqrt(b.cast(ties, np.float32))
+    return b.reshape(b.cast(root, np.int64), reduced_shape(data, axes, keepdims))
+
+
+def length(
+    b: Builder,
+    data: Value,
+    order: int,
+    axes: Sequence[int],
+    keepdims: bool,
+    dtype: DType | None = None,
+) -> Value:
+    """The norm of order 1 or 2, as `dtype` or the data's."""
+    is_integer = data.dtype.kind in "iub"
+    wide = b.cast(data, accumulator(data, axes))
+    if not axes:
+        result = b.op.Abs(data)
+    elif is_integer and order == 2:
+        result = _integer_l2(b, data, axes, keepdims)
+    elif not is_integer and wide.dtype != np.float64:
+        result = reduce(b, f"ReduceL{order}", data, axes, keepdims)
+    elif order == 1:
+        result = total(b, b.op.Abs(wide), axes, keepdims)
+    else:
+        result = b.op.Sqrt(square_total(b, wide, axes, keepdims))
+    return b.cast(result, data.dtype if dtype is None else dtype)
 
 
 @converter(
@@ -110,21 +134,9 @@ def norm(
     keepdims: bool = False,
 ) -> Value:
     axes, dtype = chosen_axes(b, data, axis), data.dtype if out_dtype is None else out_dtype
-    is_integer = data.dtype.kind in "iub"
     if dtype != data.dtype:
-        data = b.cast(data, np.int64 if is_integer else np.float64)
-    wide = b.cast(data, accumulator(data, axes))
-    if not axes:
-        length = b.op.Abs(data)
-    elif is_integer and ord == 2:
-        length = _integer_l2(b, data, axes, keepdims)
-    elif not is_integer and wide.dtype != np.float64:
-        length = reduce(b, f"ReduceL{ord}", data, axes, keepdims)
-    elif ord == 1:
-        length = total(b, b.op.Abs(wide), axes, keepdims)
-    else:
-        length = b.op.Sqrt(square_total(b, wide, axes, keepdims))
-    return _at_least_1d(b, b.cast(length, dtype), keepdims)
+        data = b.cast(data, np.int64 if data.dtype.kind in "iub" else np.float64)
+    return _at_least_1d(b, length(b, data, ord, axes, keepdims, dtype), keepdims)
 
 
 @converter("moments", limits=FLOAT16_LIMIT)

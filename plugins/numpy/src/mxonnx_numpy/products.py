@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from mxonnx.plugin import Builder, Dim, Refusal, Size, Value, converter, size_max, size_product
+from mxonnx_numpy.repeating import in_rank
+from mxonnx_opset12.elementwise import expect_broadcastable
 from mxonnx_opset12.extents import CHECK_SHAPES, CORRECT_SYMBOL, distinct_axes, expect_size
+from mxonnx_opset12.joining import slice_channel, stack
 from mxonnx_opset12.products import expect_matrices
 
 
@@ -90,3 +93,38 @@ def tensordot_int_axes(b: Builder, a: Value, other: Value, *, axes: int) -> Valu
     if axes < 0:
         raise Refusal(f"axes={axes} is negative", CORRECT_SYMBOL)
     return contracted(b, a, other, range(-axes, 0), range(axes))
+
+
+@converter("_npi_kron")
+def kron(b: Builder, a: Value, other: Value) -> Value:
+    rank = max(a.rank, other.rank)
+    lhs, rhs = (in_rank(b, factor, rank) for factor in in_one_dtype(b, a, other))
+    blocks = b.reshape(lhs, [dim for size in lhs.shape for dim in (size, 1)])
+    cells = b.reshape(rhs, [dim for size in rhs.shape for dim in (1, size)])
+    return b.reshape(blocks * cells, [m * n for m, n in zip(lhs.shape, rhs.shape, strict=True)])
+
+
+def _components(b: Builder, vectors: Value, axis: int) -> list[Value]:
+    axis = b.axis(axis, vectors.rank)
+    if (length := int(vectors.shape[axis])) not in (2, 3):
+        raise Refusal(f"axis {axis} of {vectors!r} has neither 2 nor 3 elements", CHECK_SHAPES)
+    return slice_channel(b, vectors, num_outputs=length, axis=axis, squeeze_axis=True)
+
+
+@converter("_npi_cross")
+def cross(
+    b: Builder, a: Value, other: Value, *, axisa: int = -1, axisb: int = -1, axisc: int = -1
+) -> Value:
+    """A vector of two elements lies in the plane z = 0."""
+    a, other = in_one_dtype(b, a, other)
+    u, v = _components(b, a, axisa), _components(b, other, axisb)
+    expect_broadcastable(u[0], v[0])
+
+    def minor(i: int, j: int) -> Value:
+        if max(i, j) < min(len(u), len(v)):
+            return u[i] * v[j] - u[j] * v[i]
+        return u[i] * v[j] if i < len(u) and j < len(v) else 0 - u[j] * v[i]
+
+    if len(u) == len(v) == 2:
+        return minor(0, 1)
+    return stack(b, minor(1, 2), minor(2, 0), minor(0, 1), axis=axisc)

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mxonnx.plugin import Builder, DType, Refusal, Value, converter, size_max, size_min
+from mxonnx.plugin import Builder, Dim, DType, Refusal, Value, converter, size_max, size_min
+from mxonnx_numpy.promotion import FLOAT32, is_mxnet2
 from mxonnx_numpy.reshaping import flat
 from mxonnx_opset12 import accumulation
 from mxonnx_opset12.accumulation import reduce, reduced_shape, term_count
+from mxonnx_opset12.elementwise import is_integer
 from mxonnx_opset12.extents import CHECK_SHAPES, distinct_axes
 from mxonnx_opset12.ordering import SEARCH_LIMIT, first_extreme
 from mxonnx_opset12.reductions import FLOAT16_LIMIT, Reducer
@@ -24,36 +26,33 @@ def reduced_axes(b: Builder, data: Value, axis: Axes) -> list[int]:
     return sorted(distinct_axes(b, axis, data.rank))
 
 
-def is_integer(dtype: DType) -> bool:
-    return dtype.kind in "iub"
-
-
 def _refuse_initial(initial: float | None) -> None:
     if initial is not None:
         raise Refusal("MXNet cannot run it with `initial`", "Remove that attribute.")
 
 
-def accumulated(
+def _accumulated(
     b: Builder, reducer: Reducer, data: Value, axes: Sequence[int], keepdims: bool, dtype: DType
 ) -> Value:
     """MXNet accumulates in a wider dtype of the input's kind, and converts the result."""
     if dtype != data.dtype:
-        is_single = not is_integer(dtype) and max(dtype.itemsize, data.dtype.itemsize) <= 4
-        wide = np.int64 if is_integer(data.dtype) else np.float32 if is_single else np.float64
-        data = b.cast(data, wide)
+        is_single = dtype.kind not in "iub" and max(dtype.itemsize, data.dtype.itemsize) <= 4
+        data = b.cast(data, np.int64 if is_integer(data) else FLOAT32 if is_single else np.float64)
     return b.cast(reducer(b, data, axes, keepdims), dtype)
 
 
-def _zero_if_empty(b: Builder, result: Value, data: Value, axes: Sequence[int]) -> Value:
-    """MXNet gives 0 for the product and the mean of nothing."""
-    present = size_min(term_count(data, axes), 1)
+def _unless_empty(b: Builder, result: Value, count: Dim, fill: float) -> Value:
+    """`result`, or `fill` where it is made of no terms."""
+    present = size_min(count, 1)
     if present == 0:
-        return b.full(result.shape, 0, result.dtype)
-    return result if present == 1 else b.op.Where(b.constant(present) > 0, result, 0)
+        return b.full(result.shape, fill, result.dtype)
+    return result if present == 1 else b.op.Where(b.constant(present) > 0, result, fill)
 
 
 def _product(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
-    return _zero_if_empty(b, accumulation.product(b, data, axes, keepdims), data, axes)
+    result = accumulation.product(b, data, axes, keepdims)
+    # Before 2.0, the product of nothing is 0.
+    return result if is_mxnet2(b) else _unless_empty(b, result, term_count(data, axes), 0)
 
 
 def _accumulation(reducer: Reducer) -> Callable[..., Value]:
@@ -68,7 +67,7 @@ def _accumulation(reducer: Reducer) -> Callable[..., Value]:
     ) -> Value:
         _refuse_initial(initial)
         axes = reduced_axes(b, a, axis)
-        return accumulated(b, reducer, a, axes, keepdims, _sum_dtype(a, dtype))
+        return _accumulated(b, reducer, a, axes, keepdims, _sum_dtype(a, dtype))
 
     return convert
 
@@ -79,13 +78,19 @@ def _sum_dtype(data: Value, dtype: DType | None) -> DType:
     return np.dtype(np.int64) if data.dtype == bool else data.dtype
 
 
-def mean_in(b: Builder, data: Value, axes: Sequence[int], keepdims: bool, dtype: DType) -> Value:
-    """The mean as `dtype`. MXNet converts the sum, then divides."""
-    if not is_integer(data.dtype) and not is_integer(dtype):
-        return accumulated(b, accumulation.average, data, axes, keepdims, dtype)
-    wide = b.cast(data, np.int64 if is_integer(data.dtype) else np.float64)
+def mean_in(
+    b: Builder, data: Value, axes: Sequence[int], keepdims: bool, dtype: DType, ddof: int = 0
+) -> Value:
+    """The sum over `ddof` less than the count. MXNet converts both to `dtype`, then divides."""
+    if not ddof and not is_integer(data) and dtype.kind not in "iub":
+        return _accumulated(b, accumulation.average, data, axes, keepdims, dtype)
+    count = term_count(data, axes) - ddof
+    if dtype.kind not in "iub":
+        sums = _accumulated(b, accumulation.total, data, axes, keepdims, dtype)
+        return accumulation.divided(b, sums, count, dtype)
+    wide = b.cast(data, np.int64 if is_integer(data) else np.float64)
     sums = accumulation.total(b, wide, axes, keepdims)
-    return accumulation.divided(b, sums, size_max(term_count(data, axes), 1), dtype)
+    return accumulation.divided(b, sums, size_max(count, 1), dtype)
 
 
 @converter("_npi_mean", limits=f"{_INITIAL_LIMIT} {FLOAT16_LIMIT}")
@@ -101,8 +106,9 @@ def mean(
     _refuse_initial(initial)
     axes = reduced_axes(b, a, axis)
     if dtype is None:
-        dtype = np.dtype(np.float32) if is_integer(a.dtype) else a.dtype
-    return _zero_if_empty(b, mean_in(b, a, axes, keepdims, dtype), a, axes)
+        dtype = FLOAT32 if is_integer(a) else a.dtype
+    of_nothing = np.nan if is_mxnet2(b) and dtype.kind not in "iub" else 0
+    return _unless_empty(b, mean_in(b, a, axes, keepdims, dtype), term_count(a, axes), of_nothing)
 
 
 def expect_terms(data: Value, axes: Sequence[int]) -> None:

@@ -1,16 +1,48 @@
 """Operators that make an array larger by broadcasting or repeating."""
 
-from mxonnx.plugin import Builder, Value, converter
-from mxonnx_opset12.repeating import stretched
+from collections.abc import Sequence
+
+import numpy as np
+
+from mxonnx.plugin import Builder, Dim, Refusal, Value, converter
+from mxonnx_numpy.reshaping import flat
+from mxonnx_opset12.extents import CORRECT_SYMBOL, expect_size
+from mxonnx_opset12.repeating import repeat, stretched
 
 _KEEP = -2
+
+
+def in_rank(b: Builder, data: Value, rank: int) -> Value:
+    """`data` with axes of size 1 in front."""
+    if data.rank > rank:
+        b.expect_rank(data, rank)
+    return data if data.rank == rank else b.op.Unsqueeze(data, axes=[*range(rank - data.rank)])
+
+
+def broadcast(b: Builder, data: Value, shape: Sequence[Dim]) -> Value:
+    return stretched(b, in_rank(b, data, len(shape)), dict(enumerate(shape)))
 
 
 @converter("_npi_broadcast_to", "_np_broadcast_to")
 def broadcast_to(b: Builder, array: Value, *, shape: tuple[int, ...] = ()) -> Value:
     added = len(shape) - array.rank
-    if added < 0:
-        b.expect_rank(array, len(shape))
-    if added:
-        array = b.op.Unsqueeze(array, axes=list(range(added)))
-    return stretched(b, array, {i: n for i, n in enumerate(shape) if n != _KEEP or i < added})
+    sizes = {axis: size for axis, size in enumerate(shape) if size != _KEEP or axis < added}
+    return stretched(b, in_rank(b, array, len(shape)), sizes)
+
+
+@converter("_npi_repeats")
+def repeat_each(
+    b: Builder, data: Value, *, repeats: tuple[int, ...], axis: int | None = None
+) -> Value:
+    if min(repeats, default=0) < 0:
+        raise Refusal(f"repeats={repeats} has a negative count", CORRECT_SYMBOL)
+    if not any(repeats):
+        return b.full([0], 0, data.dtype)  # whatever the rank, unlike NumPy
+    if len(repeats) == 1:
+        return repeat(b, data, repeats=repeats[0], axis=axis)
+    source = flat(b, data) if axis is None else data
+    axis = b.axis(axis or 0, source.rank)
+    expect_size(b, source, axis, len(repeats))
+    return b.op.Gather(
+        source, np.repeat(np.arange(len(repeats), dtype=np.int64), repeats), axis=axis
+    )

@@ -1,0 +1,18 @@
+"""What MXNet 2.0 saves for an array that is indexed by arrays."""
+
+from mxonnx.plugin import Builder, Value, converter
+from mxonnx_opset12.indexing import boolean_mask, gather_nd, take
+
+
+@converter(
+    "_npi_advanced_indexing", limits="A negative index counts from the end where MXNet would fail."
+)
+def advanced_indexing(b: Builder, data: Value, indices: Value) -> Value:
+    if indices.dtype == bool:
+        return boolean_mask(b, data, indices)
+    return take(b, data, indices, mode="raise")
+
+
+@converter("_npi_advanced_indexing_multiple")
+def advanced_indexing_multiple(b: Builder, data: Value, indices: Value) -> Value:
+    return gather_nd(b, data, indices)
