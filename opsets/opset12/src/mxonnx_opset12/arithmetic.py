@@ -79,7 +79,8 @@ def modulo(b: Builder, lhs: Value, rhs: Value) -> Value:
 
 
 def hypot(b: Builder, lhs: Value, rhs: Value) -> Value:
-    x, y = (b.op.Abs(b.cast(side, np.float64)) for side in (lhs, rhs))
+    sides = (at_least_single(b, side) if is_integer(side) else side for side in (lhs, rhs))
+    x, y = (b.op.Abs(b.cast(side, np.float64)) for side in sides)
     scale: Value | float = 1
     if is_double(lhs):
         # No wider dtype holds the squares, but scaling by a power of two is exact.
@@ -107,7 +108,7 @@ def add_n(b: Builder, first: Value, *rest: Value) -> Value:
 
 _BY_ZERO = "Dividing integers by a constant 0 is refused: it crashes MXNet."
 _NAN = "Older releases of ONNX Runtime, such as 1.16, can drop a NaN that MXNet keeps."
-_EXACT_MODULO = "An int64 beyond 2**53 gives the exact result, where MXNet rounds it to float64."
+EXACT_MODULO = "An int64 beyond 2**53 gives the exact result, where MXNet rounds it to float64."
 
 SAME_SHAPE = [
     converter("elemwise_add", "_Plus", "_add", "_plus", "_sparse_elemwise_add")(same_shape(add)),
@@ -120,7 +121,7 @@ SAME_SHAPE = [
     converter("_maximum", "_Maximum", limits=_NAN)(same_shape(maximum)),
     converter("_minimum", "_Minimum", limits=_NAN)(same_shape(minimum)),
     converter("_power", "_Power")(same_shape(power)),
-    converter("_mod", "_Mod", limits=_EXACT_MODULO)(same_shape(modulo)),
+    converter("_mod", "_Mod", limits=EXACT_MODULO)(same_shape(modulo)),
     converter("_hypot", "_Hypot")(same_shape(hypot)),
 ]
 
@@ -136,7 +137,7 @@ BROADCASTING = [
     converter("broadcast_maximum", "_npi_maximum", limits=_NAN)(broadcasting(maximum)),
     converter("broadcast_minimum", "_npi_minimum", limits=_NAN)(broadcasting(minimum)),
     converter("broadcast_power")(broadcasting(power)),
-    converter("broadcast_mod", limits=_EXACT_MODULO)(broadcasting(modulo)),
+    converter("broadcast_mod", limits=EXACT_MODULO)(broadcasting(modulo)),
     converter("broadcast_hypot")(broadcasting(hypot)),
 ]
 
@@ -151,8 +152,8 @@ WITH_SCALAR = [
     converter("_minimum_scalar", "_MinimumScalar", "_npi_minimum_scalar")(with_scalar(minimum)),
     converter("_power_scalar", "_PowerScalar")(with_scalar(power)),
     converter("_rpower_scalar", "_RPowerScalar")(with_scalar(power, reverse=True)),
-    converter("_mod_scalar", "_ModScalar", limits=_EXACT_MODULO)(with_scalar(modulo)),
-    converter("_rmod_scalar", "_RModScalar", limits=_EXACT_MODULO)(
+    converter("_mod_scalar", "_ModScalar", limits=EXACT_MODULO)(with_scalar(modulo)),
+    converter("_rmod_scalar", "_RModScalar", limits=EXACT_MODULO)(
         with_scalar(modulo, reverse=True)
     ),
     converter("_hypot_scalar", "_HypotScalar", "_npi_hypot_scalar")(with_scalar(hypot)),

@@ -10,8 +10,8 @@ from mxonnx.plugin import Builder, Dim, DType, Refusal, Value, converter, size_p
 from mxonnx_opset12.extents import CORRECT_SYMBOL
 
 _FLOAT32 = np.dtype(np.float32)
-_OPEN_SHAPE = "A size may be left for later nodes to settle, but not the number of dimensions."
-_WHOLE_STEPS = "In float16, `start` and `step` lose their fractions, as they do in MXNet."
+OPEN_SHAPE = "A size may be left for later nodes to settle, but not the number of dimensions."
+WHOLE_STEPS = "In float16, `start` and `step` lose their fractions, as they do in MXNet."
 
 
 def scalar_of(b: Builder, number: float, dtype: DType) -> Value:
@@ -26,33 +26,58 @@ def filled(b: Builder, shape: Sequence[Dim], number: float, dtype: DType) -> Val
     return b.op.Expand(scalar_of(b, number, dtype), list(shape))
 
 
-@converter("_full", "_npi_full", ignores=["ctx"], limits=_OPEN_SHAPE)
-def full(
-    b: Builder, *, shape: tuple[int, ...] | None = None, dtype: DType = _FLOAT32, value: float
-) -> Value:
+def or_float32(dtype: DType | None) -> DType:
+    return _FLOAT32 if dtype is None else dtype
+
+
+def stated_shape(b: Builder, shape: Sequence[int] | None) -> list[Dim]:
+    """A `shape` attribute. MXNet works out its unknown dims from the nodes that follow."""
     if shape is None or not (shape or b.numpy_shapes):
         raise Refusal("it states no shape", "Give it a shape attribute in the symbol file.")
     if min(shape, default=0) < -1:
         raise Refusal(f"shape={shape} has a negative size", CORRECT_SYMBOL)
     left_open = (-1,) if b.numpy_shapes else (-1, 0)
-    dims = [b.deferred_size() if size in left_open else size for size in shape]
-    return filled(b, dims, value, dtype)
+    return [b.deferred_size() if size in left_open else size for size in shape]
 
 
-@converter("_zeros", ignores=["ctx"], limits=_OPEN_SHAPE)
-def zeros(b: Builder, *, shape: tuple[int, ...] | None = (), dtype: DType = _FLOAT32) -> Value:
+def _number(name: str, plain: float | None, value_type: int, *typed: float | None) -> float:
+    """MXNet 2's NumPy operators store a number as an int, a uint and a double, and say which."""
+    number = typed[value_type if value_type in (0, 1) else 2] if plain is None else plain
+    if number is None:
+        raise Refusal(f"it lacks the attribute {name!r}", CORRECT_SYMBOL)
+    return number
+
+
+@converter("_full", "_npi_full", ignores=["ctx"], limits=OPEN_SHAPE)
+def full(
+    b: Builder,
+    *,
+    shape: tuple[int, ...] | None = None,
+    dtype: DType | None = None,
+    value: float | None = None,
+    value_type: int = 0,
+    int_value: int | None = None,
+    uint_value: int | None = None,
+    double_value: float | None = None,
+) -> Value:
+    number = _number("value", value, value_type, int_value, uint_value, double_value)
+    return filled(b, stated_shape(b, shape), number, or_float32(dtype))
+
+
+@converter("_zeros", ignores=["ctx"], limits=OPEN_SHAPE)
+def zeros(b: Builder, *, shape: tuple[int, ...] | None = (), dtype: DType | None = None) -> Value:
     return full(b, shape=shape, dtype=dtype, value=0)
 
 
-@converter("_ones", ignores=["ctx"], limits=_OPEN_SHAPE)
-def ones(b: Builder, *, shape: tuple[int, ...] | None = (), dtype: DType = _FLOAT32) -> Value:
+@converter("_ones", ignores=["ctx"], limits=OPEN_SHAPE)
+def ones(b: Builder, *, shape: tuple[int, ...] | None = (), dtype: DType | None = None) -> Value:
     return full(b, shape=shape, dtype=dtype, value=1)
 
 
 @converter(
     "_zeros_without_dtype",
     ignores=["ctx"],
-    limits=f"{_OPEN_SHAPE} A dtype that is left open is float32.",
+    limits=f"{OPEN_SHAPE} A dtype that is left open is float32.",
 )
 def zeros_without_dtype(
     b: Builder, *, shape: tuple[int, ...] | None = None, dtype: int = -1
@@ -90,7 +115,7 @@ def progression(
     return b.cast(offsets + scalar_of(b, start, working), dtype)
 
 
-@converter("_arange", ignores=["ctx"], limits=_WHOLE_STEPS)
+@converter("_arange", ignores=["ctx"], limits=WHOLE_STEPS)
 def arange(
     b: Builder,
     *,
@@ -99,8 +124,9 @@ def arange(
     step: float = 1.0,
     repeat: int = 1,
     infer_range: bool = False,
-    dtype: DType = _FLOAT32,
+    dtype: DType | None = None,
 ) -> Value:
+    dtype = or_float32(dtype)
     if stop is None and infer_range:
         return progression(b, b.deferred_size(), start, step, repeat, dtype)
     if stop is None:
@@ -110,7 +136,7 @@ def arange(
     return progression(b, math.ceil((stop - start) / step) * repeat, start, step, repeat, dtype)
 
 
-@converter("_contrib_arange_like", "_npx_arange_like", ignores=["ctx"], limits=_WHOLE_STEPS)
+@converter("_contrib_arange_like", "_npx_arange_like", ignores=["ctx"], limits=WHOLE_STEPS)
 def arange_like(
     b: Builder,
     data: Value,
@@ -124,18 +150,38 @@ def arange_like(
     return b.reshape(progression(b, size_product(shape), start, step, repeat, data.dtype), shape)
 
 
+def evenly_spaced(b: Builder, start: float, stop: float, num: int, endpoint: bool) -> Value:
+    """In float64."""
+    if num < 0:
+        raise Refusal(f"num={num} is negative", CORRECT_SYMBOL)
+    intervals = num - 1 if endpoint else num
+    step = (float(stop) - float(start)) / intervals if intervals > 0 else 0.0
+    return b.arange(num, np.float64) * step + float(start)
+
+
 @converter("_linspace", "_npi_linspace", ignores=["ctx"])
 def linspace(
     b: Builder,
     *,
-    start: float,
-    stop: float,
+    start: float | None = None,
+    stop: float | None = None,
     num: int,
     endpoint: bool = True,
-    dtype: DType = _FLOAT32,
+    dtype: DType | None = None,
+    value_type: int = 0,
+    start_int: int | None = None,
+    start_uint: int | None = None,
+    start_double: float | None = None,
+    stop_int: int | None = None,
+    stop_uint: int | None = None,
+    stop_double: float | None = None,
 ) -> Value:
-    if num < 0:
-        raise Refusal(f"num={num} is negative", CORRECT_SYMBOL)
-    intervals = num - 1 if endpoint else num
-    step = (stop - start) / intervals if intervals > 0 else 0.0
-    return b.cast(b.arange(num, np.float64) * step + start, dtype)
+    first = _number("start", start, value_type, start_int, start_uint, start_double)
+    last = _number("stop", stop, value_type, stop_int, stop_uint, stop_double)
+    points = b.cast(evenly_spaced(b, first, last, num, endpoint), or_float32(dtype))
+    if start is not None or num == 0:
+        return points
+    # MXNet 2's form has exact ends, which a truncated sum of steps can miss.
+    ends = [first, last] if endpoint and num > 1 else [first]
+    head, *tail = (filled(b, [1], end, points.dtype) for end in ends)
+    return b.op.Concat(head, b.slice(points, 0, 1, num - len(tail)), *tail, axis=0)

@@ -37,7 +37,7 @@ def single(number: float) -> float:
 def scalar_of(b: Builder, number: float, dtype: DType) -> Value:
     """`number` in `dtype`. An integer is truncated and wraps, as in C on x86."""
     if dtype.kind not in "iu":
-        return b.constant(number, dtype)
+        return b.constant(bool(number) if dtype.kind == "b" else number, dtype)
     limit = 2**63 if dtype.itemsize == 8 else 2**31
     whole = math.trunc(number) if -limit <= number < limit else -limit
     return b.constant(np.array(whole, np.int64).astype(dtype))

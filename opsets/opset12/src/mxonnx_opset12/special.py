@@ -2,12 +2,14 @@
 
 import math
 import statistics
+import sys
 from typing import Any
 
 import numpy as np
 
 from mxonnx.plugin import Builder, Value, converter
 from mxonnx_opset12.elementwise import is_double, narrowed, native, real_function
+from mxonnx_opset12.trigonometry import TRIGONOMETRY
 
 # From here on, the error function rounds to 1 in float64.
 _ERF_SATURATES = 6
@@ -114,3 +116,30 @@ def gamma(b: Builder, data: Value) -> Value:
     listed = b.op.Gather(table, b.cast(b.op.Where(is_listed & (x > 0), x, 0), np.int64))
     result = b.op.Where(b.op.Equal(x, 0), 1 / x, b.op.Where(is_listed, listed, result))
     return narrowed(b, b.declare(result, data.shape), data.dtype)
+
+
+@converter(
+    "digamma",
+    "_npx_digamma",
+    "_sparse_digamma",
+    limits=f"{_SERIES} MXNet's float64 result has only float32's precision.",
+)
+def digamma(b: Builder, data: Value) -> Value:
+    """The derivative of `_log_gamma`. It came with MXNet 2.0."""
+    x = b.cast(data, np.float64)
+    is_reflected = x <= 0
+    size = b.op.Where(is_reflected, 1 - x, x)
+    shifted = size + _STIRLING_SHIFT
+    inverse_square = 1 / (shifted * shifted)
+    series = b.constant(0, x.dtype)
+    for order, coefficient in reversed(list(enumerate(_STIRLING))):
+        series = inverse_square * (series + coefficient * (2 * order + 1))
+    skipped = b.op.Unsqueeze(size, axes=[x.rank]) + np.arange(_STIRLING_SHIFT, dtype=np.float64)
+    of_size = b.op.Log(shifted) - 0.5 / shifted - series - _sum_over_terms(b, 1 / skipped)
+    offset = x - b.op.Round(x)
+    reflected = of_size - math.pi / TRIGONOMETRY["tan"](b, offset * math.pi)
+    result = narrowed(b, b.op.Where(is_reflected, reflected, of_size), data.dtype)
+    at_pole = sys.float_info.max if is_double(data) else math.inf
+    if data.dtype.kind in "iu":
+        at_pole = np.iinfo(data.dtype).max
+    return b.op.Where(is_reflected & b.op.Equal(x, b.op.Floor(x)), at_pole, result)

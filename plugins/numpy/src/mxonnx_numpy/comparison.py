@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mxonnx.plugin import Builder, Value, converter
+from mxonnx.plugin import Builder, Refusal, Value, converter, size_product
 from mxonnx_numpy.promotion import FLOAT32, promoting
 from mxonnx_opset12.comparison import PREDICATES
 from mxonnx_opset12.elementwise import BinaryKernel, expect_broadcastable, same_dtype, scalar_of
@@ -54,3 +54,19 @@ def where_rscalar(b: Builder, condition: Value, x: Value, *, scalar: float = 0.0
 @converter("_npi_where_scalar2")
 def where_scalar2(b: Builder, condition: Value, *, x: float = 0.0, y: float = 0.0) -> Value:
     return where(b, condition, b.constant(x, FLOAT32), b.constant(y, FLOAT32))
+
+
+@converter(
+    "_npx_constraint_check",
+    limits="A violation fails the run with an index out of range, not with `msg`.",
+)
+def constraint_check(b: Builder, data: Value, *, msg: str = "Constraint violated.") -> Value:
+    if data.dtype != bool:
+        raise Refusal(f"its input is {data!r}, but must be boolean", "Cast the input first.")
+    if (known := b.read(data)) is not None and not known.all():
+        raise Refusal(f"it always fails, with the message {msg!r}", "Check the model's constants.")
+    # ONNX has no assertion, but an index out of range is an error.
+    violations = b.op.ReduceSum(
+        b.cast(~b.reshape(data, [size_product(data.shape)]), np.int64), keepdims=0
+    )
+    return b.op.Gather(np.array([True]), violations)

@@ -6,11 +6,14 @@ from mxonnx.plugin import Builder, Value, converter
 from mxonnx_numpy.promotion import is_mxnet2
 from mxonnx_opset12.activations import relu, sigmoid
 from mxonnx_opset12.casts import identity
-from mxonnx_opset12.elementwise import UnaryKernel, is_integer
+from mxonnx_opset12.elementwise import UnaryKernel, at_least_single, is_integer, same_dtype
 from mxonnx_opset12.exponentials import EXPONENTIALS
 from mxonnx_opset12.rounding import ROUNDINGS
 from mxonnx_opset12.trigonometry import TRIGONOMETRY
 from mxonnx_opset12.unary import absolute, negative, reciprocal, sign, square
+
+# After this many factors of ten, every number has become 0 or infinite.
+_MOST_DECIMALS = 700
 
 
 def _real_valued(kernel: UnaryKernel) -> UnaryKernel:
@@ -41,3 +44,40 @@ CONVERTERS = [
         for name, kernel in {**EXPONENTIALS, **TRIGONOMETRY, **_ROUNDINGS}.items()
     ),
 ]
+
+
+@converter(
+    "_npi_around", limits="Ties beyond 2**31 and int64 beyond 2**53 are exact, unlike in MXNet."
+)
+def around(b: Builder, data: Value, *, decimals: int = 0, decimal: int | None = None) -> Value:
+    """MXNet scales by ten at a time, which decides what is a tie. Its 2.0 saves `decimal`."""
+    places = decimals if decimal is None else decimal
+    if is_integer(data) and places >= 0:
+        return data
+
+    def shifted(value: Value, is_up: bool) -> Value:
+        for _ in range(min(abs(places), _MOST_DECIMALS)):
+            wide = value if is_integer(value) else at_least_single(b, value)
+            value = b.cast(wide * 10 if is_up else wide / 10, data.dtype)
+        return value
+
+    scaled = shifted(data, places > 0)
+    return shifted(scaled if is_integer(data) else b.op.Round(scaled), places < 0)
+
+
+@converter("_npi_polyval")
+def polyval(b: Builder, p: Value, x: Value) -> Value:
+    b.expect_rank(p, 1, "the coefficients")
+    p, x = same_dtype(b, p, x)
+    count, total = p.shape[0], b.full(x.shape, 0, x.dtype)
+    if isinstance(count, int):
+        for index in range(count):
+            total = total * x + b.op.Gather(p, index)
+        return total
+    body = b.body(
+        lambda index, going, so_far: [going, so_far * x + b.op.Gather(p, index)],
+        (np.int64, ()),
+        (bool, ()),
+        (x.dtype, x.shape),
+    )
+    return b.declare(b.op.Loop(count, b.constant(True), total, body=body), x.shape)
