@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import onnx
 from onnx import helper
@@ -19,8 +19,7 @@ from mxonnx._version import __version__
 from mxonnx.formats import Tensor
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(NamedTuple):
     """An ONNX model whose initializers are still unread."""
 
     skeleton: onnx.ModelProto
@@ -52,7 +51,10 @@ def assemble(
     opsets = [helper.make_opsetid("", recorder.opset)]
     skeleton = onnx.ModelProto(
         ir_version=helper.find_min_ir_version_for(opsets),
-        opset_import=[*opsets, *(helper.make_opsetid(*d) for d in sorted(recorder.domains.items()))],
+        opset_import=[
+            *opsets,
+            *(helper.make_opsetid(*d) for d in sorted(recorder.domains.items())),
+        ],
         producer_name="mxonnx",
         producer_version=__version__,
         graph=graph,
@@ -103,7 +105,7 @@ def _name_weights(
         holders.setdefault(stored.sole_weight(value._stored or ()), []).append(value)
     ordered = []
     for name, weight in weights.items():
-        for value in sorted(holders.get(name, ()), key=lambda value: value is not weight):  # noqa: B023
+        for value in sorted(holders.get(name, ()), key=lambda value: value is not weight):
             writer.name(value, name)
             ordered.append(value)
     return [*ordered, *holders.get(None, ())]
@@ -149,7 +151,9 @@ class _GraphWriter:
                 graph.value_info.extend(_described(v, self.name(v)) for v in inner)
         for value, name in zip(results, names, strict=True):
             if self.name(value) != name:
-                graph.node.add(op_type="Identity", name=name, input=[self.name(value)], output=[name])
+                graph.node.add(
+                    op_type="Identity", name=name, input=[self.name(value)], output=[name]
+                )
             graph.output.append(_described(value, name))
 
     def _add_node(self, graph: onnx.GraphProto, operation: Operation) -> None:

@@ -21,6 +21,7 @@ from mxonnx.formats import BFLOAT16, Tensor
 MAX_FOLDED_ELEMENTS = 4096
 MAX_TRANSPOSED_BYTES = 16 << 20
 VIEWS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+_CACHED_BYTES, _CACHE_LINE = 256 << 10, 64
 _NEUTRAL_ELEMENTS = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
 
 
@@ -127,7 +128,9 @@ def stored_result(
     if any(isinstance(dim, Size) for dim in result.shape):
         return None
     if op_type == "Concat":
-        return _concatenated(given) if math.prod(fixed_shape(result)[: attrs["axis"]]) == 1 else None
+        return (
+            _concatenated(given) if math.prod(fixed_shape(result)[: attrs["axis"]]) == 1 else None
+        )
     data, source = given[0], given[0]._stored
     if source is None:
         return None
@@ -139,12 +142,26 @@ def stored_result(
             if tensor.nbytes > MAX_TRANSPOSED_BYTES:
                 return None
             transposed = stored.computed(
-                lambda: tensor.numpy().transpose(attrs.get("perm")), data.dtype, fixed_shape(result)
+                lambda: _transposed(tensor.numpy(), attrs.get("perm")),
+                data.dtype,
+                fixed_shape(result),
             )
             return stored.whole(transposed, weight)
         case "Slice" | "Gather":
             return _rows(op_type, inputs, attrs.get("axis", 0), source, fixed_shape(data))
     return source if op_type in VIEWS else None
+
+
+def _transposed(array: Array, axes: Sequence[int] | None) -> Array:
+    """NumPy's own copy of a transposed matrix misses the cache, and takes three times as long."""
+    turned = array.transpose(axes)
+    if array.ndim != 2:
+        return turned
+    result = np.empty(turned.shape, array.dtype)
+    step = max(_CACHED_BYTES // max(*turned.strides, 1), _CACHE_LINE // array.itemsize)
+    for start in range(0, turned.shape[1], step):
+        result[:, start : start + step] = turned[:, start : start + step]
+    return result
 
 
 def _concatenated(parts: Sequence[Value]) -> stored.Stored | None:

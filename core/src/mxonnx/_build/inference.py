@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from mxonnx._build.dtypes import DTYPE_OF_ELEMENT, DType
 from mxonnx._build.protos import tensor_proto, type_proto
 from mxonnx._build.shape_rules import PartialShape
 from mxonnx._build.size import Dim, Size
-from mxonnx._build.value import Operation
+from mxonnx._build.value import Operation, Value
 from mxonnx._errors import Refusal
 
 _MAX_INSPECTED_ELEMENTS = 64
@@ -51,6 +51,7 @@ def find_schema(op_type: str, opset: int) -> Schema | None:
     )
 
 
+@functools.cache
 def first_opset(op_type: str, lowest: int) -> int | None:
     """The first opset from `lowest` on that has the operator."""
     opsets = range(lowest, defs.onnx_opset_version() + 1)
@@ -63,6 +64,17 @@ def require_schema(op_type: str, opset: int) -> Schema:
     if needed := first_opset(op_type, opset):
         raise Refusal(f"it needs ONNX's {op_type}, new in opset {needed}", f"Use --opset {needed}.")
     raise TypeError(f"onnx {onnx.__version__} has no operator {op_type}")
+
+
+def inspected(value: Value | None) -> Hashable:
+    """All that inference reads of an input."""
+    if value is None or _is_readable(value):
+        return value  # equal constants are one value
+    return value.dtype, value._shape
+
+
+def _is_readable(value: Value) -> bool:
+    return value.constant is not None and value.constant.size <= _MAX_INSPECTED_ELEMENTS
 
 
 def infer_outputs(
@@ -82,7 +94,7 @@ def infer_outputs(
     data = {
         name: tensor_proto(value.constant)
         for name, value in given.items()
-        if value.constant is not None and value.constant.size <= _MAX_INSPECTED_ELEMENTS
+        if value.constant is not None and _is_readable(value)
     }
     if operation.op_type == "Resize" and "i3" in given and "i2" not in given:
         # onnx 1.14 takes omitted scales for given ones, unless it sees that they are empty.

@@ -5,34 +5,42 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mxonnx._build import folding, fusions
 from mxonnx._build.dtypes import Array, DType, compute_dtype, dtype_name, holds
-from mxonnx._build.inference import Schema, find_schema, first_opset, infer_outputs, require_schema
+from mxonnx._build.inference import (
+    Schema,
+    find_schema,
+    first_opset,
+    infer_outputs,
+    inspected,
+    require_schema,
+)
 from mxonnx._build.protos import attribute_proto
 from mxonnx._build.shape_rules import SHAPE_RULES, PartialShape, control_flow_types
 from mxonnx._build.size import Dim, Size, as_atom, leaves, symbols_of, unknown
 from mxonnx._build.size_tensors import SizeTensors
 from mxonnx._build.value import Operand, Operation, Subgraph, Value
+from mxonnx._errors import Refusal
 from mxonnx.formats import BFLOAT16, Tensor
 
 Emit = Callable[..., Value | Sequence[Value]]
 
+MAX_OPERATIONS_PER_NODE = 20_000
 _RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
 
 
-@dataclass(frozen=True)
 class Write:
     """Called by an emitter to add its node as given. It returns `outputs` values."""
 
-    outputs: int
-    _add: Callable[..., list[Value]]
+    def __init__(self, outputs: int, add: Callable[..., list[Value]]) -> None:
+        self.outputs = outputs
+        self._add = add
 
     def __call__(self, *inputs: Operand | None, **attrs: Any) -> list[Value]:
         return self._add(*inputs, **attrs)
@@ -48,10 +56,13 @@ class Recorder:
         self.graph = Subgraph()
         self.domains: dict[str, int] = {}
         self.layer = ""
+        self.operations_left = MAX_OPERATIONS_PER_NODE
         self.sizes = SizeTensors(self)
+        self._apply = self.apply  # one bound method for all values
         self._find_emitter = find_emitter
         self._notice = notice
-        self._recorded: ChainMap[Hashable, list[Value]] = ChainMap()
+        self._recorded: MutableMapping[Hashable, list[Value]] = {}
+        self._inferred: dict[Hashable, Sequence[tuple[DType, PartialShape | None]]] = {}
         self._constants: dict[Hashable, Value] = {}
         self._unknowns = itertools.count()
 
@@ -59,13 +70,17 @@ class Recorder:
         self, dtype: DType, shape: PartialShape | None, name: str, like: Sequence[Value] = ()
     ) -> Value:
         """A new value. Its unknown dims are taken to depend on the free dims of `like`."""
-        value = Value(self.apply, dtype, None)
+        value = Value(self._apply, dtype, None)
         value._name = name
         if shape is not None:
             self.declare(value, shape, like)
         return value
 
     def declare(self, value: Value, shape: PartialShape, like: Sequence[Value] = ()) -> None:
+        if value._shape in (None, given := tuple(shape)) and {*map(type, given)} <= {int}:
+            value._shape = given  # type: ignore[assignment]
+            return
+
         def merged(old: Dim | None, new: Dim | None) -> Dim:
             if old is None and new is None:
                 dims = (dim for source in like for dim in source._shape or ())
@@ -107,6 +122,8 @@ class Recorder:
         return sizes if dtype is None else self.cast(sizes, dtype)
 
     def cast(self, value: Value, dtype: DType) -> Value:
+        if self.opset < 13 and value.dtype != dtype and BFLOAT16 in (value.dtype, dtype):
+            raise Refusal("ONNX has bfloat16 from opset 13", "Use --opset 13, or --dtype float32.")
         source = earlier.inputs[0] if (earlier := fusions.producer(value, "Cast")) else None
         if source is not None and holds(value.dtype, source.dtype):
             # Through a float, an integer would saturate where it now wraps.
@@ -116,11 +133,14 @@ class Recorder:
     def name(self, part: str) -> str:
         return f"{self.layer}/{part}"
 
+    def start_layer(self, name: str) -> None:
+        self.layer, self.operations_left = name, MAX_OPERATIONS_PER_NODE
+
     @contextmanager
     def scope(self) -> Iterator[Subgraph]:
         """Record into a new subgraph, which sees the values around it."""
         outer = self.graph, self._recorded
-        self.graph, self._recorded = Subgraph(), self._recorded.new_child()
+        self.graph, self._recorded = Subgraph(), ChainMap({}, self._recorded)
         try:
             with self.sizes.scope():
                 yield self.graph
@@ -131,6 +151,12 @@ class Recorder:
         self, op_type: str, operands: Sequence[Operand | None], attrs: Mapping[str, Any], count: int
     ) -> list[Value]:
         """Add an operator as converters spell it. The target's emitter respells it."""
+        self.operations_left -= 1
+        if self.operations_left < 0:
+            raise Refusal(
+                f"it would take over {MAX_OPERATIONS_PER_NODE:,} ONNX nodes",
+                "Check its attributes, which may be damaged.",
+            )
         inputs = fusions.kept_apart(self, op_type, self._inputs(op_type, operands))
         attrs = {name: value for name, value in attrs.items() if value is not None}
         write = Write(count, functools.partial(self._write_operands, op_type, count))
@@ -168,7 +194,7 @@ class Recorder:
         """`value` behind a Reshape that copies nothing, which no runtime's fusion crosses."""
         if value._shape is None or value._stored is not None:
             return value
-        key = ("fence", id(value))
+        key = ("fence", value)
         if key not in self._recorded:
             same_dims = self.constant(np.zeros(value.rank, np.int64))
             operation = Operation("Reshape", [value, same_dims], [], {})
@@ -234,11 +260,15 @@ class Recorder:
         if subgraphs:
             types = control_flow_types(op_type, inputs, attrs)
             return self.record(operation, [(t, [*map(self._visible, shape)]) for t, shape in types])
-        key = (op_type, count, *map(id, inputs), *(a.SerializeToString() for a in attributes))
-        if key not in self._recorded or op_type.startswith(_RANDOM):
-            types_inferred = infer_outputs(schema, operation, count, self.opset)
-            self._recorded[key] = self.record(operation, types_inferred)
-        return list(self._recorded[key])
+        spelt = [attribute.SerializeToString() for attribute in attributes]
+        key = (op_type, count, *inputs, *spelt)
+        if (results := self._recorded.get(key)) is None or op_type.startswith(_RANDOM):
+            # Layers repeat, and asking ONNX is the slowest part of recording.
+            question = (op_type, count, *map(inspected, inputs), *spelt)
+            if question not in self._inferred:
+                self._inferred[question] = infer_outputs(schema, operation, count, self.opset)
+            results = self._recorded[key] = self.record(operation, self._inferred[question])
+        return list(results)
 
     def _visible(self, dim: Dim | None) -> Dim | None:
         """`dim`, unless it can be read only inside a subgraph that has ended."""

@@ -229,7 +229,7 @@ def _extreme(kind: Literal["min", "max"], dims: Shape) -> Dim:
         return at_most(a, b) if kind == "min" else at_most(b, a)
 
     kept: list[Dim] = []
-    for dim in sorted({part for dim in dims for part in spread(dim, kind)}, key=str):
+    for dim in sorted({part for whole in dims for part in spread(whole, kind)}, key=str):
         if not any(beats(other, dim) for other in kept):
             kept = [*(other for other in kept if not beats(dim, other)), dim]
     if len(kept) == 1:

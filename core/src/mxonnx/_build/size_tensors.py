@@ -56,7 +56,8 @@ class SizeTensors:
         else:
             parts: list[Value] = []
             for is_free, run in groupby(shape, key=lambda dim: isinstance(dim, Size)):
-                parts += map(self._single, run) if is_free else [self._fixed(list(run))]
+                same = list(run)
+                parts += map(self._single, same) if is_free else [self._fixed(same)]
             value = self._op("Concat", *parts, axis=0) if parts else self._fixed([])
         value._content = shape
         return value

@@ -82,7 +82,7 @@ class Value:
         raise TypeError("a Value has no truth at export: compare it with None, or use Where")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Operation:
     """One ONNX node."""
 

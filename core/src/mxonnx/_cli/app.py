@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -20,6 +22,7 @@ from mxonnx._errors import MxonnxError
 from mxonnx._version import __version__
 
 _BAD_INPUT = 2
+_ALLOCATIONS_PER_COLLECTION = 500_000
 
 
 @click.group(
@@ -36,6 +39,9 @@ def app(plugins: Sequence[Path]) -> None:
 def main() -> None:
     # Unwinding removes a half-written file.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Nearly all that we allocate lives to the end, so collecting would be a quarter of a short run.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         sys.exit(app.main(prog_name="mxonnx", standalone_mode=False))
     except click.Abort:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mxonnx._build import stored
 from mxonnx._build.assembly import Model, assemble
@@ -19,8 +19,7 @@ from mxonnx._plugins.catalog import Catalog
 from mxonnx.formats import Entry
 
 
-@dataclass(frozen=True)
-class Trace:
+class Trace(NamedTuple):
     """The last pass over a plan: the values of all the nodes that converted."""
 
     traversal: Traversal
@@ -47,8 +46,7 @@ class Trace:
         return [*found, *(Problem(name, "input", cause, remedy) for name in doubted)]
 
 
-@dataclass(frozen=True)
-class Conversion:
+class Conversion(NamedTuple):
     model: Model
     notices: list[str]
     output_shapes: list[Shape]

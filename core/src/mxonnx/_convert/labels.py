@@ -35,12 +35,14 @@ def training_needs(
 ) -> dict[Head, str]:
     """The heads that inference cannot compute, each with what it would need."""
     needs: dict[int, str] = {}
+    if not labels and not any(map(layers.is_training_only, range(len(layers.nodes)))):
+        return {}
     for index in layers.upstream(head.node for head in heads):
         node = layers.nodes[index]
         inherited = [needs[source] for source in layers.needed_sources(index) if source in needs]
         if node.is_variable and node.name in labels:
             needs[index] = f"the label {node.name!r}"
-        elif not node.is_variable and layers.is_training_only(index):
+        elif layers.is_training_only(index):
             needs[index] = f"the training operator {node.op}, and so a label"
         elif inherited:
             needs[index] = inherited[0]

@@ -28,11 +28,17 @@ class Layers:
         self.nodes = list(graph.nodes)
         self.converters: dict[int, Converter[Any, Any]] = {}
         self._refusals: dict[int, Refusal] = {}
+        self._heads = {head.node for head in graph.heads}
         self._drafts: dict[str, str] = {}
         self._subgraphs: dict[int, list[Layers]] = {}
         for index, node in enumerate(graph.nodes):
             if not node.is_variable:
                 self._resolve(index, node)
+        self._slots = [list(self._find_slots(index)) for index in range(len(self.nodes))]
+        self._needed = [
+            [entry.node for entry, slot in slots if not (slot and slot.is_label)]
+            for slots in self._slots
+        ]
 
     def _resolve(self, index: int, node: Node) -> None:
         try:
@@ -68,26 +74,31 @@ class Layers:
         return self._subgraphs[index]
 
     def is_training_only(self, index: int) -> bool:
-        operator = self.catalog.operator_of(self.nodes[index])
-        return self.catalog.training_operator(operator) is not None
+        if index in self.converters or self.nodes[index].is_variable:
+            return False
+        return self.catalog.training_operator(self.operator(index)) is not None
 
-    def slots(self, index: int) -> Iterator[tuple[Entry, Slot | None]]:
+    def slots(self, index: int) -> Sequence[tuple[Entry, Slot | None]]:
+        return self._slots[index]
+
+    def _find_slots(self, index: int) -> Iterator[tuple[Entry, Slot | None]]:
         node, converter = self.nodes[index], self.converters.get(index)
-        training = None if converter else self.catalog.training_operator(self.operator(index))
+        is_unserved = converter is None and not node.is_variable
+        training = self.catalog.training_operator(self.operator(index)) if is_unserved else None
         for position, entry in enumerate(node.inputs):
             if training and position in training.labels:
                 yield entry, Slot("label", True, is_weight=False, is_label=True)
             else:
                 slot = converter._signature.slot(position) if converter else None
                 if slot and slot.may_be_label and self._is_own_label(index, entry):
-                    slot = replace(slot, is_label=True)
+                    slot = slot._replace(is_label=True)
                 yield entry, slot
 
     def _is_own_label(self, index: int, entry: Entry) -> bool:
         """MXNet names the label of an output layer `<layer>_label`."""
         source = self.nodes[entry.node]
         is_named = source.is_variable and source.name == f"{self.nodes[index].name}_label"
-        return is_named and any(head.node == index for head in self.graph.heads)
+        return is_named and index in self._heads
 
     def operator(self, index: int) -> str:
         return self.catalog.operator_of(self.nodes[index])
@@ -104,23 +115,24 @@ class Layers:
 
     def needed_sources(self, index: int) -> list[int]:
         """The nodes that inference reads: all but labels."""
-        return [entry.node for entry, slot in self.slots(index) if not (slot and slot.is_label)]
+        return self._needed[index]
 
     def upstream(
         self, starts: Iterable[int], sources: Callable[[int], Sequence[int]] | None = None
     ) -> list[int]:
         """`starts` and all that they need, in MXNet's order: depth first, inputs before users."""
-        sources = sources or self.needed_sources
+        sources = sources or self._needed.__getitem__
         order: list[int] = []
         seen: set[int] = set()
         stack: list[tuple[int, Iterator[int]]] = [(-1, iter(starts))]
         while stack:
-            following = next((index for index in stack[-1][1] if index not in seen), None)
-            if following is None:
-                order.append(stack.pop()[0])
+            for following in stack[-1][1]:
+                if following not in seen:
+                    seen.add(following)
+                    stack.append((following, iter(sources(following))))
+                    break
             else:
-                seen.add(following)
-                stack.append((following, iter(sources(following))))
+                order.append(stack.pop()[0])
         return order[:-1]
 
     def variables(self, indices: Iterable[int]) -> dict[str, int]:

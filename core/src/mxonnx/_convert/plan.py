@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mxonnx._convert.inputs import InputRequest, InputSpec
 from mxonnx._convert.labels import find_labels, training_needs
@@ -14,8 +15,7 @@ from mxonnx._errors import ConversionError, MxonnxError, Problem
 from mxonnx.formats import Tensor
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     layers: Layers
     heads: list[Head]
     order: list[int]
@@ -46,8 +46,12 @@ def make_plan(
         needs = training_needs(layers, heads, labels - set(given))
         return [head for head in heads if head not in needs], needs
 
+    @functools.cache
+    def upstream(*kept: Head) -> list[int]:
+        return layers.upstream(head.node for head in kept)
+
     def needed(kept: Sequence[Head]) -> list[str]:
-        live = layers.variables(layers.upstream(head.node for head in kept))
+        live = layers.variables(upstream(*kept))
         return [name for name in variables if name in live]
 
     free = [name for name in variables if name not in stored]
@@ -59,7 +63,7 @@ def make_plan(
         given = request.by_name(readings, variables)
     except MxonnxError as error:
         # What feeds an unknown operator may be a label or a state, so that comes first.
-        if unknown := list(layers.problems(layers.upstream(head.node for head in usable(())[0]))):
+        if unknown := list(layers.problems(upstream(*usable(())[0]))):
             raise ConversionError(
                 [*unknown, Problem(readings[0][0] if readings[0] else "", "inputs", str(error))]
             ) from None
@@ -75,7 +79,7 @@ def make_plan(
         else:
             remedy = "Choose a layer before the loss with --outputs, or give the label a shape."
             problems.append(Problem(name, layers.operator(head.node), f"it needs {need}", remedy))
-    order = layers.upstream(head.node for head in kept)
+    order = upstream(*kept)
     problems += layers.problems(order)
 
     inputs, weights, missing = {}, {}, {}

@@ -53,7 +53,8 @@ class Traversal:
             if index in variables:
                 continue
             if all(source in results for source in layers.needed_sources(index)):
-                outer_layer, self.recorder.layer = self.recorder.layer, layers.nodes[index].name
+                outer_layer = self.recorder.layer
+                self.recorder.start_layer(layers.nodes[index].name)
                 self._current.append((layers, index))
                 try:
                     results[index] = self._convert(layers, index, results)
@@ -63,7 +64,7 @@ class Traversal:
                     self.problems += inner.problems
                 finally:
                     self._current.pop()
-                    self.recorder.layer = outer_layer
+                    self.recorder.start_layer(outer_layer)
         return results
 
     def _convert(self, layers: Layers, index: int, results: Results) -> list[Value]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias, get_args, get_type_hints
+from typing import Annotated, Any, NamedTuple, TypeAlias, get_args, get_type_hints
 
 from mxonnx._build.value import Value
 from mxonnx._plugins.attributes import Parser, parser_for, split_optional
@@ -17,8 +16,7 @@ _HARMLESS_PREFIXES = ("cudnn_", "cublas_")
 _HARMLESS = ("workspace", "num_args")
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     """One input of an operator."""
 
     name: str
