@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -28,8 +29,14 @@ def load_graph(source: Any) -> Graph:
     if is_path(source):
         return read_symbol(source)
     if hasattr(source, "tojson"):
-        return parse_symbol(source.tojson())
+        return _graph_of(source)
     raise MxonnxError(f"the symbol must be a path or a Symbol, not {type(source).__name__}")
+
+
+def _graph_of(symbol: Any) -> Graph:
+    """By default MXNet leaves out the casts of a mixed-precision model."""
+    has_option = "remove_amp_cast" in inspect.signature(symbol.tojson).parameters
+    return parse_symbol(symbol.tojson(remove_amp_cast=False) if has_option else symbol.tojson())
 
 
 def load_weights(source: Any) -> dict[str, Tensor]:
@@ -70,7 +77,7 @@ def trace_block(block: Any, shapes: Sequence[Any] | Mapping[str, Any] | None) ->
     if isinstance(shapes, Mapping) and set(shapes) != set(cached_names):
         names = list(shapes)
     elif cached:
-        return parse_symbol(cached[1].tojson())
+        return _graph_of(cached[1])
     else:
         names = [f"data{i}" for i in range(len(shapes))] if shapes and len(shapes) > 1 else ["data"]
     variables = [mx.sym.var(name) for name in names]
@@ -88,4 +95,4 @@ def trace_block(block: Any, shapes: Sequence[Any] | Mapping[str, Any] | None) ->
             pending += reversed(result)
         elif result is not None:
             heads.append(result.as_nd_ndarray())
-    return parse_symbol(mx.sym.Group(heads).tojson())
+    return _graph_of(mx.sym.Group(heads))
