@@ -1,6 +1,8 @@
+import sys
 import zipfile
 
 import numpy as np
+import pytest
 
 from mxonnx._plugins.catalog import PACKS
 from tests.graphs import DIGITS, ROOT, run
@@ -32,6 +34,15 @@ def test_pip_installs_every_part_from_the_root(environment, wheels):
     assert {f"mxonnx-{part}" for part in wheels} <= set(listed)
     assert "mxnet" not in listed
     assert export(environment).returncode == 0
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="MXNet's NumPy has no wheels there")
+def test_mxnet_can_be_installed_afterwards(environment, wheels):
+    environment.install(*wheels.values())
+    environment.install("mxnet")
+    assert export(environment).returncode == 0
+    script = "import mxonnx; print(mxonnx.import_model('digits.onnx')[0].list_outputs())"
+    assert "softmax" in environment.run("python", "-c", script).stdout
 
 
 def test_every_part_ships_its_types(wheels):
