@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+CORRECT_THE_FILE = "Correct the symbol file."
+CHECK_THE_WEIGHTS = "Check that the weights belong to this symbol, and any shapes that you gave."
+
 _NODES_SHOWN = 8
+_LONGEST_CAUSE = 1000
 
 
 class MxonnxError(ValueError):
@@ -34,6 +39,11 @@ class Problem:
     cause: str
     remedy: str = ""
 
+    @property
+    def is_damage(self) -> bool:
+        """Whether the files contradict themselves, so that no plugin could convert them."""
+        return self.remedy in (CORRECT_THE_FILE, CHECK_THE_WEIGHTS)
+
 
 class ConversionError(MxonnxError):
     """Everything that stops a model from converting."""
@@ -41,20 +51,44 @@ class ConversionError(MxonnxError):
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__(tuple(problems))
         self.problems = tuple(problems)
+        self._files = ""
 
     def __str__(self) -> str:
         grouped: dict[str, dict[tuple[str, str], list[str]]] = {}
         for problem in self.problems:
             alike = grouped.setdefault(problem.remedy, {})
             alike.setdefault((problem.operator, problem.cause), []).append(problem.node)
-        lines = ["the model cannot be converted:"]
+        lines = [f"{self._files or 'the model'} cannot be converted:"]
         for remedy, alike in grouped.items():
             lines += [
-                f"  - {operator} ({_listed(nodes)}): {cause}"
+                f"  - {operator} ({_listed(nodes)}): {_shortened(cause)}"
                 for (operator, cause), nodes in alike.items()
             ]
-            lines += [f"    {line}".rstrip() for line in remedy.splitlines()]
-        return "\n".join(lines)
+            lines += [f"    {line}".rstrip() for line in remedy.split("\n") if remedy]
+        return "\n".join(map(printable, lines))
+
+
+@contextmanager
+def converting(symbol: str | None, params: str | None = None) -> Iterator[None]:
+    """Has a `ConversionError` name the model's files. They are given quoted, or as None."""
+    try:
+        yield
+    except ConversionError as error:
+        files = f"{symbol or 'the symbol'} with {params}" if params else symbol
+        error._files = error._files or files or ""
+        raise
+
+
+def printable(text: str) -> str:
+    """Names come from files, so they must not put control codes or line breaks on a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _shortened(cause: str) -> str:
+    half = _LONGEST_CAUSE // 2
+    return cause if len(cause) <= _LONGEST_CAUSE else f"{cause[:half]} ... {cause[-half:]}"
 
 
 def _listed(nodes: list[str]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,8 @@ from mxonnx._convert.layers import Layers
 from mxonnx._convert.outputs import output_name
 from mxonnx._convert.plan import Plan, make_plan
 from mxonnx._convert.sketch import Sketch
-from mxonnx._errors import ConversionError, Problem
+from mxonnx._convert.traversal import read_entry
+from mxonnx._errors import ConversionError, Problem, Refusal
 from mxonnx._plugins.catalog import Catalog
 from mxonnx._plugins.discovery import all_plugins
 from mxonnx.formats import Entry, Graph, Node, Tensor
@@ -93,6 +94,7 @@ def survey(
         for node, output in plan.heads
         for position in (range(len(done.results.get(node, [None]))) if output is None else [output])
     ]
+    problems += _dangling(plan, done, heads)
     results = [_output(plan, done, head) for head in heads]
     names: dict[Value, str] = {}
     if not problems and not plan.missing:
@@ -127,6 +129,16 @@ def survey(
         problems=problems,
         notices=[*plan.notices, *(done.traversal.notices if unknown else done.notices)],
     )
+
+
+def _dangling(plan: Plan, done: Trace, heads: Sequence[Entry]) -> Iterator[Problem]:
+    """Export sees these as it finishes, which a survey does not always reach."""
+    for head in heads:
+        try:
+            if head.node in done.results:
+                read_entry(plan.layers, head, done.results)
+        except Refusal as refusal:
+            yield plan.layers.problem(head.node, refusal)
 
 
 def _info(name: str | None, dtype: DType, shape: Shape) -> TensorInfo:

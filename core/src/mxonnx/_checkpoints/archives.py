@@ -14,20 +14,19 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, NamedTuple, cast
 
-from mxonnx._checkpoints.members import MAX_MEMBERS, Member, is_litter
+from mxonnx._checkpoints.members import Member, is_litter
 from mxonnx._errors import MxonnxError
 from mxonnx.formats._files import FormatError, blaming, shown
+from mxonnx.formats._limits import MAX_MEMBERS, MAX_TAR_HEADER_BYTES, MAX_ZIP_DIRECTORY_BYTES
 from mxonnx.formats._lookalikes import HEAD_BYTES, ZIP_MAGICS, is_tar, kind_of
+from mxonnx.formats._metered import Metered
 
 MAX_ARCHIVES = 64
 MAX_EXPANDED_BYTES = 64 << 30
-FREE_EXPANDED_BYTES = 1 << 30
+FREE_EXPANDED_BYTES = 256 << 20
 MAX_EXPANSION_RATIO = 200  # Trained weights compress by about 1.1, and pruned ones by tens.
-MAX_INDEX_BYTES = 128 << 20
-MAX_TAR_HEADER_BYTES = 64 << 10
-MAX_ZIP_DIRECTORY_BYTES = 8 << 20
 
 _MAX_PAX_FIELDS = 64
 _CHUNK_BYTES = 1 << 20
@@ -52,30 +51,6 @@ class _LabelledPath(str):
 
     def __repr__(self) -> str:
         return self.label
-
-
-class _Metered:
-    """Bounds what tarfile and zipfile read while listing, as they believe any stated length."""
-
-    def __init__(self, stream: IO[bytes], largest_read: int) -> None:
-        self.listing = True
-        self._stream = stream
-        self._largest_read = largest_read
-        self._total = 0
-
-    def read(self, size: int = -1) -> bytes:
-        if not self.listing:
-            return self._stream.read(size)
-        data = self._stream.read(
-            size if 0 <= size <= self._largest_read else self._largest_read + 1
-        )
-        self._total += len(data)
-        if len(data) > self._largest_read or self._total > MAX_INDEX_BYTES:
-            raise FormatError(f"its list of members is too large. {_BY_HAND}")
-        return data
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
 
 
 @contextlib.contextmanager
@@ -133,7 +108,7 @@ class Unpacker:
         return list(found.values())
 
     def _zip(self, stream: IO[bytes]) -> Iterator[_Entry]:
-        metered = _Metered(stream, MAX_ZIP_DIRECTORY_BYTES)
+        metered = Metered(stream, MAX_ZIP_DIRECTORY_BYTES, _BY_HAND)
         archive = self._stack.enter_context(zipfile.ZipFile(cast("IO[bytes]", metered)))
         metered.listing = False
         for info in archive.infolist():
@@ -159,14 +134,15 @@ class Unpacker:
             stream.seek(0)
             if not is_tar(head):
                 return
-        metered = _Metered(stream, MAX_TAR_HEADER_BYTES)
+        metered = Metered(stream, MAX_TAR_HEADER_BYTES, _BY_HAND)
         archive = tarfile.TarFile(fileobj=cast("IO[bytes]", metered), encoding="utf-8")
         for info in archive:
             if info.size < 0 or len(info.pax_headers) > _MAX_PAX_FIELDS:
                 raise tarfile.ReadError("impossible header")
             self._spend(max(info.size, archive.offset - info.offset_data), members=1)
             if info.isreg():
-                yield _Entry(info.name, functools.partial(archive.extractfile, info))
+                with metered.paused():
+                    yield _Entry(info.name, functools.partial(archive.extractfile, info))
         metered.listing = False
         # tarfile takes a bad or missing header for the end, which could hide the latest epoch.
         stream.seek(archive.offset)

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from mxonnx._errors import MxonnxError
 from mxonnx.formats._files import InputFile, blaming, shown
+from mxonnx.formats._limits import MAX_MEMBERS
 from mxonnx.formats._lookalikes import HEAD_BYTES, Kind, kind_of
 
-MAX_MEMBERS = 50_000
 MAX_FOLDER_DEPTH = 4
 _NAMES_SHOWN = 20
 

@@ -13,7 +13,7 @@ from mxonnx._checkpoints.choosing import choose_params, model_name, split_epoch
 from mxonnx._checkpoints.locating import locate
 from mxonnx._checkpoints.members import on_disk
 from mxonnx._checkpoints.shapes import read_stated_inputs, shape_files
-from mxonnx._errors import MxonnxError
+from mxonnx._errors import MxonnxError, converting
 from mxonnx.formats import Graph, Tensor, read_params, read_symbol
 
 
@@ -44,7 +44,8 @@ def open_checkpoint(
 ) -> Iterator[Checkpoint]:
     """Open a symbol file, a checkpoint prefix, a params file, a folder or an archive.
 
-    `name` picks among several models, and `epoch` among a model's params.
+    `name` picks among several models, and `epoch` among a model's params. A `ConversionError`
+    that leaves the `with` block gains the names of the files.
     """
     with contextlib.ExitStack() as stack:
         found = locate(Path(model), name, params is not None, stack)
@@ -66,7 +67,7 @@ def open_checkpoint(
                 member.fetch()
         graph = read_symbol(found.symbol.fetch())
         stated = read_stated_inputs(hints, graph)
-        yield Checkpoint(
+        checkpoint = Checkpoint(
             # It becomes the output's file name, and an archive can put anything in it.
             re.sub(r"[\x00-\x1f\x7f-\x9f:]", "_", model_name(found.symbol)) or "model",
             graph,
@@ -76,3 +77,5 @@ def open_checkpoint(
             stated.shapes,
             stated.dtypes,
         )
+        with converting(found.symbol.label, weights.label if weights else None):
+            yield checkpoint

@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 from mxonnx._cli import options
-from mxonnx._cli.terminal import note, printable, say, table
+from mxonnx._cli.terminal import note, say, table
+from mxonnx._errors import ConversionError, Problem, printable
 
 
 @click.command(short_help="Show what a model is, and what it takes to convert it.")
@@ -41,6 +42,7 @@ def inspect(
     """
     from mxonnx._importing import from_plugin
     from mxonnx._inspection import is_onnx, report_on
+    from mxonnx.formats._tensor import check_contents
     from mxonnx.models import open_checkpoint, survey
 
     flags = {
@@ -60,6 +62,7 @@ def inspect(
         with open_checkpoint(model, params, epoch=epoch, name=name) as checkpoint:
             for text in checkpoint.notes:
                 note(text)
+            check_contents((checkpoint.params or {}).values())
             shapes, dtypes = inputs.or_else(checkpoint)
             graph = checkpoint.graph
             found = survey(
@@ -71,6 +74,8 @@ def inspect(
                 outputs=outputs,
                 plugins=plugins,
             )
+            if any(problem.is_damage for problem in found.problems):
+                raise ConversionError([p for p in found.problems if p.is_damage])
         saved_by = (
             f"MXNet {graph.version // 10000}.{graph.version // 100 % 100}.{graph.version % 100}"
         )
@@ -84,8 +89,6 @@ def inspect(
 
 
 def _as_text(report: dict[str, Any]) -> str:
-    from mxonnx._errors import ConversionError, Problem
-
     def section(title: str, rows: Sequence[Sequence[object]]) -> list[str]:
         return [f"{title}:", table(rows, "  ")] if rows else []
 

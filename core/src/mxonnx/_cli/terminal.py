@@ -8,12 +8,10 @@ from contextlib import contextmanager
 
 import click
 
+from mxonnx._errors import printable as printable
+
 _QUIET_SECONDS = 0.5
-
-
-def printable(text: str) -> str:
-    """Names come from files, so they must not put control codes on a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+_WIDEST_COLUMN = 200  # One long name must not pad every row to its length.
 
 
 def say(text: str, err: bool = False) -> None:
@@ -23,12 +21,12 @@ def say(text: str, err: bool = False) -> None:
 
 
 def note(text: str) -> None:
-    say(f"note: {text}", err=True)
+    say(f"note: {printable(text)}", err=True)
 
 
 def table(rows: Sequence[Sequence[object]], indent: str = "") -> str:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [min(max(map(len, c)), _WIDEST_COLUMN) for c in zip(*cells, strict=True)]
     return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 

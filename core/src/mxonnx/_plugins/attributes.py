@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import types
 from collections.abc import Callable
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from mxonnx._build.dtypes import DType, parse_dtype
 from mxonnx.formats import DTYPES
 
 Parser = Callable[[str], Any]
+
+MAX_ITEMS = 4096  # The longest real tuples list where to split, or a loop's inputs.
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _INTEGER = re.compile(r"([+-]?[0-9]{1,19})L?")
@@ -35,6 +37,8 @@ def parser_for(annotation: Any) -> Parser:
     if is_optional:
         parse = parser_for(inner)
         return lambda text: None if text.strip() == "None" else parse(text)
+    if origin is Annotated:
+        return _bounded(*get_args(inner))
     if origin is Literal:
         return _choice(get_args(inner))
     if origin is tuple and get_args(inner):
@@ -70,6 +74,23 @@ def _dtype(text: str) -> DType:
     return parse_dtype(name if re.fullmatch(r"bool|[a-z]{3,6}[0-9]{1,2}", name) else object)
 
 
+def _bounded(annotation: Any, *marks: object) -> Parser:
+    """`Annotated[int, range(...)]` is for a number that sets how much work the converter does."""
+    parse_any = parser_for(annotation)
+    ranges = [mark for mark in marks if isinstance(mark, range)]
+    if ranges and annotation is not int:
+        raise TypeError(f"only an int can have a range, not {annotation}")
+
+    def parse(text: str) -> Any:
+        value = parse_any(text)
+        for allowed in ranges:
+            if value not in allowed:
+                raise ValueError(f"expected an integer from {allowed[0]:,} to {allowed[-1]:,}")
+        return value
+
+    return parse
+
+
 def _choice(options: tuple[Any, ...]) -> Parser:
     by_text = {str(option): option for option in options}
 
@@ -87,6 +108,8 @@ def _tuple(members: tuple[Any, ...]) -> Parser:
 
     def parse(text: str) -> tuple[Any, ...]:
         text = text.strip()
+        if text.count(",") > MAX_ITEMS:
+            raise ValueError(f"expected at most {MAX_ITEMS:,} items")
         items = text[1:-1].split(",") if text[:1] + text[-1:] in ("()", "[]") else [text, ""]
         if not items[-1].strip():
             items.pop()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import stat
 from collections.abc import Iterator
@@ -29,6 +30,20 @@ def blaming(source: str) -> Iterator[None]:
         raise MxonnxError(f"cannot read {source}: {error}") from None
     except OSError as error:
         raise MxonnxError(f"cannot read {source}: {error.strerror or error}") from error
+    except MemoryError:
+        raise MxonnxError(f"cannot read {source}: it needs more memory than there is") from None
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """A parser makes no cycles, yet the search for them would take half of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def shown(value: object) -> str:
@@ -44,6 +59,9 @@ class Bytes(Protocol):
     size: int
 
     def read(self, offset: int, length: int) -> NDArray[np.uint8]: ...
+
+    def check(self) -> None:
+        """Verify the checksum of the whole, if there is one and that is not yet done."""
 
 
 class InputFile:
@@ -83,12 +101,15 @@ class InputFile:
         if not 0 <= offset <= offset + length <= self.size:
             with blaming(self.label):
                 raise FormatError(f"it is truncated: it ends before byte {offset + length:,}")
-        buffer = np.empty(length, np.uint8)
         with self.open() as stream:
+            buffer = np.empty(length, np.uint8)
             stream.seek(offset)
             if stream.readinto(buffer.data) != length:  # type: ignore[attr-defined]
                 raise FormatError("it changed while in use: it is shorter than it was")
         return buffer
+
+    def check(self) -> None:
+        """A plain file has no checksum."""
 
     def head(self, length: int) -> bytes:
         return self.read(0, min(length, self.size)).tobytes()

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from mxonnx.formats._files import FormatError, shown
-from mxonnx.formats._limits import MAX_JSON_BYTES, MAX_JSON_DEPTH
+from mxonnx.formats._limits import MAX_JSON_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES
 from mxonnx.formats._lookalikes import HEAD_BYTES, describe
 
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _BLOCK_BYTES = 1 << 20
 
 
@@ -38,7 +38,7 @@ def decode(data: str | bytes) -> Any:
         raise FormatError(
             f"byte {error.start:,} is not valid {error.encoding}. Save the file as UTF-8."
         ) from None
-    _check_depth(text)
+    _check_structure(text)
     try:
         # Not strict, because MXNet leaves most control characters unescaped.
         return json.loads(text, object_pairs_hook=_without_duplicates, strict=False)
@@ -54,11 +54,11 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _check_depth(text: str) -> None:
-    """Measure nesting before the parser does, since it recurses."""
+def _check_structure(text: str) -> None:
+    """Measure before parsing, since the parser recurses and makes 60 bytes of each `{}`."""
     unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
-    depth, in_string = 0, False
+    depth, values, in_string = 0, 0, False
     for start in range(0, marks.size, _BLOCK_BYTES):
         block = marks[start : start + _BLOCK_BYTES]
         quoted = np.logical_xor.accumulate(block == ord('"')) ^ in_string
@@ -67,4 +67,7 @@ def _check_depth(text: str) -> None:
         depths = depth + np.cumsum((opens.astype(np.int8) - closes) * ~quoted)
         if depths.max() > MAX_JSON_DEPTH:
             raise FormatError(f"its JSON is nested more than {MAX_JSON_DEPTH} deep")
+        values += int(np.count_nonzero((opens | (block == ord(","))) & ~quoted))
+        if values > MAX_JSON_VALUES:
+            raise FormatError(f"its JSON has more than {MAX_JSON_VALUES:,} values")
         depth, in_string = int(depths[-1]), bool(quoted[-1])

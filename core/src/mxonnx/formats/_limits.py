@@ -1,10 +1,15 @@
-"""Bounds on what a file may claim, so that a damaged one fails before it costs time or memory."""
+"""Bounds on what a file may claim, so that a damaged one fails before it costs time or memory.
 
-MAX_JSON_BYTES = 256 << 20
+The counts are as high as they can be with a fault at the very end still found within seconds.
+"""
+
+MAX_JSON_BYTES = 128 << 20
 MAX_JSON_DEPTH = 100  # A flat graph is 5 deep, and each level of subgraphs adds 4.
-MAX_NODES = 2_000_000  # In one graph or subgraph.
+MAX_JSON_VALUES = 8_000_000  # A convolution with its two variables has about 50.
+MAX_NODES = 400_000  # With variables, and with the nodes of subgraphs.
+MAX_NAME_CHARACTERS = 4096
 
-MAX_ARRAYS = 1_000_000
+MAX_ARRAYS = 250_000
 MAX_KEY_BYTES = 64 << 10
 MAX_RANK = 32  # The most that NumPy 1.x holds.
 MAX_NPY_HEADER_BYTES = 64 << 10
@@ -13,3 +18,8 @@ MAX_NPY_HEADER_BYTES = 64 << 10
 MAX_DENSIFIED_BYTES = 32 << 30
 MAX_INFLATED_BYTES = 64 << 30
 MAX_INFLATION_RATIO = 1032  # The most that deflate can achieve; an array of zeros comes close.
+
+MAX_MEMBERS = 20_000  # Of a folder, of an npz file, or of all the archives that are opened.
+MAX_ZIP_DIRECTORY_BYTES = 8 << 20
+MAX_TAR_HEADER_BYTES = 16 << 10
+MAX_LISTING_BYTES = 64 << 20

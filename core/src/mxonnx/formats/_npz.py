@@ -9,7 +9,7 @@ from mxonnx.formats._files import Bytes, FormatError, InputFile, shown
 from mxonnx.formats._lookalikes import describe_archive
 from mxonnx.formats._npy import read_header, read_npy
 from mxonnx.formats._sparse import Densifier
-from mxonnx.formats._tensor import Tensor
+from mxonnx.formats._tensor import Checkable, Tensor
 from mxonnx.formats._zip import list_members, open_members
 
 _SUFFIX = ".npy"
@@ -35,11 +35,12 @@ def read_npz(file: InputFile) -> list[tuple[str, Tensor]]:
             folders.setdefault(folder, {})[part] = member
 
     densifier = Densifier(file.label)
-    entries = []
+    entries: list[tuple[str, Tensor]] = []
     for key, member in members.items():
         folder, _, part = key.rpartition("/")
         if not folders[folder].keys() >= _SPARSE_PARTS:
-            entries.append((key, read_npy(member, f"array {shown(key)}")))
+            dense = read_npy(member, f"array {shown(key)}")
+            entries.append((key, Checkable(dense.dtype, dense.shape, dense.read)))
         elif part == "format":
             name = folder or "arr_0"
             entries.append((name, _sparse(folders[folder], densifier, f"array {shown(name)}")))

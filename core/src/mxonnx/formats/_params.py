@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from mxonnx.formats._container import CONTAINER_MAGIC, read_container
-from mxonnx.formats._files import FormatError, InputFile, blaming, shown
+from mxonnx.formats._files import FormatError, InputFile, blaming, shown, without_collection
 from mxonnx.formats._lookalikes import HEAD_BYTES, ZIP_MAGICS, describe
 from mxonnx.formats._npy import NPY_MAGIC, read_npy
 from mxonnx.formats._tensor import Tensor
@@ -16,7 +16,7 @@ def read_params(path: str | os.PathLike[str]) -> dict[str, Tensor]:
     """Index a parameter file by its stored keys. The tensors read from it when they are used."""
     file = InputFile(path)
     arrays: dict[str, Tensor] = {}
-    with blaming(file.label):
+    with blaming(file.label), without_collection():
         for key, tensor in _entries(file):
             if tensor is None:
                 continue

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mxonnx.formats._dense import check_shape
 from mxonnx.formats._files import FormatError, blaming, shown
 from mxonnx.formats._limits import MAX_DENSIFIED_BYTES
-from mxonnx.formats._tensor import Tensor
+from mxonnx.formats._tensor import Checkable, Tensor
 
 
 class Densifier:
@@ -56,7 +56,7 @@ class Densifier:
                 done += height * columns
             return dense
 
-        return Tensor(values.dtype, shape, read)
+        return Checkable(values.dtype, shape, read)
 
     def csr(
         self,
@@ -67,7 +67,7 @@ class Densifier:
         what: str,
     ) -> Tensor:
         self._admit(shape, values, [row_starts, column_ids], what)
-        if len(shape) != 2 or column_ids.size != values.size:
+        if len(shape) != 2 or not column_ids.size == values.size <= math.prod(shape):
             raise _mismatch(shape, what)
         height, width = shape
         if values.size == 0 and row_starts.size == 0:  # How MXNet saves a matrix of zeros.
@@ -99,7 +99,7 @@ class Densifier:
             dense[positions[wanted]] = values.read(low, stored)[wanted]
             return dense
 
-        return Tensor(values.dtype, shape, read)
+        return Checkable(values.dtype, shape, read)
 
     def _admit(
         self, shape: tuple[int, ...], values: Tensor, indices: list[Tensor], what: str

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from mxonnx._errors import MxonnxError
-from mxonnx.formats._files import FormatError, InputFile, blaming, shown
+from mxonnx.formats._files import FormatError, InputFile, blaming, shown, without_collection
 from mxonnx.formats._graph import Entry, Graph, Node
 from mxonnx.formats._json import check_start, decode
-from mxonnx.formats._limits import MAX_NODES
+from mxonnx.formats._limits import MAX_NAME_CHARACTERS, MAX_NODES
 from mxonnx.formats._lookalikes import HEAD_BYTES
 
 _T = TypeVar("_T")
@@ -25,6 +26,15 @@ _HINTS_FOR_AN_INPUT = tuple(f"_{hint}" for hint in _TRAINING_HINTS)
 _JSON_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
 
 
+@dataclass
+class _Document:
+    """What a file's graph and subgraphs share."""
+
+    version: int
+    numpy_shapes: bool
+    node_count: int = 0
+
+
 def read_symbol(path: str | os.PathLike[str]) -> Graph:
     """Read a `-symbol.json` file."""
     file = InputFile(path)
@@ -35,13 +45,13 @@ def read_symbol(path: str | os.PathLike[str]) -> Graph:
 
 def parse_symbol(text: str | bytes, source: str = "the symbol") -> Graph:
     """Parse symbol JSON. Errors call it `source`."""
-    with blaming(source):
+    with blaming(source), without_collection():
         document = _expect(decode(text), dict, "the document")
         if "nodes" not in document:
             raise FormatError("it is JSON, but not an MXNet symbol: it has no 'nodes'")
         attrs = _expect(document.get("attrs", {}), dict, "the graph's 'attrs'")
         version = _graph_attr(attrs, "mxnet_version", _VERSION_WHEN_ABSENT)
-        return _graph(document, version, bool(_graph_attr(attrs, "is_np_shape", 0)))
+        return _graph(document, _Document(version, bool(_graph_attr(attrs, "is_np_shape", 0))))
 
 
 def _graph_attr(attrs: dict[str, Any], key: str, default: int) -> int:
@@ -51,14 +61,15 @@ def _graph_attr(attrs: dict[str, Any], key: str, default: int) -> int:
     raise FormatError(f'{key!r} must be ["int", a number], not {shown(attrs[key])}')
 
 
-def _graph(fields: dict[str, Any], version: int, numpy_shapes: bool) -> Graph:
+def _graph(fields: dict[str, Any], document: _Document) -> Graph:
     listed = _field(fields, "nodes", list)
-    if len(listed) > MAX_NODES:
-        raise FormatError(f"it has {len(listed):,} nodes (limit {MAX_NODES:,})")
+    document.node_count += len(listed)
+    if document.node_count > MAX_NODES:
+        raise FormatError(f"the symbol has more than {MAX_NODES:,} nodes")
     nodes = []
     for index, item in enumerate(listed):
         try:
-            nodes.append(_node(_expect(item, dict, "it"), len(listed), version, numpy_shapes))
+            nodes.append(_node(_expect(item, dict, "it"), len(listed), document))
         except FormatError as error:
             name = f" ({shown(item['name'])})" if type(item) is dict and "name" in item else ""
             raise FormatError(f"node {index}{name}: {error}") from None
@@ -67,26 +78,32 @@ def _graph(fields: dict[str, Any], version: int, numpy_shapes: bool) -> Graph:
             raise FormatError(f"'arg_nodes' names node {index}, which is not a variable")
     heads = _entries(fields, "heads")
     try:
-        return Graph(tuple(nodes), heads, version, numpy_shapes)
+        return Graph(tuple(nodes), heads, document.version, document.numpy_shapes)
     except MxonnxError as error:
         raise FormatError(str(error)) from None
 
 
-def _node(fields: dict[str, Any], node_count: int, version: int, numpy_shapes: bool) -> Node:
+def _node(fields: dict[str, Any], node_count: int, document: _Document) -> Node:
     # Ignoring a misspelt 'attrs' would silently convert a different model.
-    if unknown := fields.keys() - _NODE_FIELDS:
-        raise FormatError(f"MXNet has no node field {shown(min(unknown))}")
+    if not _NODE_FIELDS.issuperset(fields):
+        raise FormatError(f"MXNet has no node field {shown(min(fields.keys() - _NODE_FIELDS))}")
     op = _text(_field(fields, "op", str))
     name = _text(_field(fields, "name", str))
+    if len(op) > MAX_NAME_CHARACTERS or len(name) > MAX_NAME_CHARACTERS:
+        raise FormatError(f"its name or operator is over {MAX_NAME_CHARACTERS:,} characters long")
     _node_indices(fields, "control_deps", node_count)
+    subgraphs = _subgraphs(fields, document) if "subgraphs" in fields else ()
+    return Node(op, name, _entries(fields, "inputs"), _attrs(fields, op == "null"), subgraphs)
+
+
+def _subgraphs(fields: dict[str, Any], document: _Document) -> tuple[Graph, ...]:
     subgraphs = []
-    for index, item in enumerate(_expect(fields.get("subgraphs", []), list, "'subgraphs'")):
+    for index, item in enumerate(_field(fields, "subgraphs", list)):
         try:
-            subgraphs.append(_graph(_expect(item, dict, "it"), version, numpy_shapes))
+            subgraphs.append(_graph(_expect(item, dict, "it"), document))
         except FormatError as error:
             raise FormatError(f"subgraph {index}: {error}") from None
-    attrs = _attrs(fields, is_variable=op == "null")
-    return Node(op, name, _entries(fields, "inputs"), attrs, tuple(subgraphs))
+    return tuple(subgraphs)
 
 
 def _attrs(fields: dict[str, Any], is_variable: bool) -> dict[str, str]:
@@ -108,7 +125,8 @@ def _attrs(fields: dict[str, Any], is_variable: bool) -> dict[str, str]:
 def _entries(fields: dict[str, Any], key: str) -> tuple[Entry, ...]:
     entries = []
     for item in _field(fields, key, list):
-        if type(item) is not list or len(item) not in (2, 3) or set(map(type, item)) != {int}:
+        is_listed = type(item) is list and 2 <= len(item) <= 3
+        if not (is_listed and type(item[0]) is type(item[1]) is type(item[-1]) is int):
             raise FormatError(f"{key!r} must hold lists of 2 or 3 integers, not {shown(item)}")
         entries.append(Entry(item[0], item[1]))
     return tuple(entries)
@@ -130,9 +148,11 @@ def _text(value: str) -> str:
 
 
 def _field(fields: dict[str, Any], key: str, kind: type[_T]) -> _T:
+    if isinstance(value := fields.get(key), kind):
+        return value
     if key not in fields:
         raise FormatError(f"{key!r} is missing")
-    return _expect(fields[key], kind, repr(key))
+    return _expect(value, kind, repr(key))
 
 
 def _expect(value: object, kind: type[_T], what: str) -> _T:

@@ -77,3 +77,17 @@ class Tensor:
         return Tensor(
             target, self.shape, lambda start, count: convert(self.read(start, count), target)
         )
+
+
+class Checkable(Tensor):
+    """A tensor whose damage shows when it is read, by a checksum or by sparse indices."""
+
+    __slots__ = ()
+
+
+def check_contents(tensors: Iterable[Tensor]) -> None:
+    """Find the damage that writing them would find."""
+    for tensor in tensors:
+        if isinstance(tensor, Checkable):
+            for _ in tensor.chunks():
+                pass

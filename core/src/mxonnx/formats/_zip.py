@@ -6,13 +6,19 @@ import struct
 import threading
 import zipfile
 import zlib
-from typing import BinaryIO
+from typing import IO, BinaryIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mxonnx.formats._files import Bytes, FormatError, InputFile, blaming, shown
-from mxonnx.formats._limits import MAX_ARRAYS, MAX_INFLATED_BYTES, MAX_INFLATION_RATIO
+from mxonnx.formats._limits import (
+    MAX_INFLATED_BYTES,
+    MAX_INFLATION_RATIO,
+    MAX_MEMBERS,
+    MAX_ZIP_DIRECTORY_BYTES,
+)
+from mxonnx.formats._metered import Metered
 from mxonnx.formats._tensor import CHUNK_BYTES
 
 _LOCAL_HEADER = struct.Struct("<4s22x2H")
@@ -25,7 +31,8 @@ _MIN_INPUT_BYTES = 4096
 def list_members(file: InputFile) -> list[zipfile.ZipInfo]:
     with file.open() as stream:
         try:
-            with zipfile.ZipFile(stream) as archive:
+            metered = cast("IO[bytes]", Metered(stream, MAX_ZIP_DIRECTORY_BYTES))
+            with zipfile.ZipFile(metered) as archive:
                 members = archive.infolist()
         except (zipfile.BadZipFile, NotImplementedError, OverflowError, ValueError, struct.error):
             raise FormatError("it is a truncated or damaged zip archive") from None
@@ -38,8 +45,8 @@ def list_members(file: InputFile) -> list[zipfile.ZipInfo]:
 
 
 def open_members(file: InputFile, members: list[zipfile.ZipInfo]) -> list[Bytes]:
-    if len(members) > MAX_ARRAYS:
-        raise FormatError(f"it has {len(members):,} members (limit {MAX_ARRAYS:,})")
+    if len(members) > MAX_MEMBERS:
+        raise FormatError(f"it has {len(members):,} members (limit {MAX_MEMBERS:,})")
     if sum(member.compress_size for member in members) > file.size:
         raise FormatError("it is damaged: its members claim more bytes than it has")
     inflated = sum(m.file_size for m in members if m.compress_type != zipfile.ZIP_STORED)
@@ -87,7 +94,7 @@ def _data_offset(stream: BinaryIO, member: zipfile.ZipInfo, file_size: int) -> i
 
 
 class _Member:
-    """Verifies the checksum as a side effect of reading from start to end."""
+    """Sums what is read in order, so that `check` reads only the rest."""
 
     def __init__(self, file: InputFile, member: zipfile.ZipInfo, offset: int) -> None:
         self.label = file.label
@@ -98,6 +105,13 @@ class _Member:
         self._lock = threading.Lock()
         self._summed_bytes = 0
         self._checksum = 0
+
+    def read(self, offset: int, length: int) -> NDArray[np.uint8]:
+        raise NotImplementedError
+
+    def check(self) -> None:
+        while (start := self._summed_bytes) < self.size:
+            self.read(start, min(self.size - start, CHUNK_BYTES))
 
     def _verify(self, offset: int, data: memoryview) -> None:
         if offset <= self._summed_bytes < offset + len(data):
@@ -126,8 +140,8 @@ class _Deflated(_Member):
         self._rewind()
 
     def read(self, offset: int, length: int) -> NDArray[np.uint8]:
-        data = np.empty(length, np.uint8)
         with self._lock, self._file.open() as stream:
+            data = np.empty(length, np.uint8)
             if offset < self._produced:
                 self._rewind()
             while self._produced < offset:
@@ -135,8 +149,9 @@ class _Deflated(_Member):
             while (done := self._produced - offset) < length:
                 piece = self._inflate(stream, length - done)
                 data[done : done + len(piece)] = np.frombuffer(piece, np.uint8)
-            if self._produced == self.size:
-                self._rewind()  # Frees the inflater's buffers.
+            # An inflater in use holds 40 kB, and a header is cheap to inflate again.
+            if self._produced == self.size or self._produced < _MIN_INPUT_BYTES:
+                self._rewind()
         return data
 
     def _rewind(self) -> None:
