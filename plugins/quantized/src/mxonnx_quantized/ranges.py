@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from mxonnx.plugin import Builder, Refusal, Value
+from mxonnx_quantized import origins
 
 INT8, UINT8, INT32 = np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.int32)
 LEVELS = {INT8: 127.5, UINT8: 255.5, INT32: float(2**31 - 1)}
@@ -58,6 +59,8 @@ def symmetric(b: Builder, high: Value) -> Range:
 
 
 def magnitude(b: Builder, bounds: Range) -> Value:
+    if bounds.low is b.op.Neg(bounds.high):  # the builder never repeats a node
+        return b.op.Abs(bounds.high)
     return b.op.Max(b.op.Abs(bounds.low), b.op.Abs(bounds.high))
 
 
@@ -69,9 +72,9 @@ def scale_of(b: Builder, bounds: Range, levels: float) -> Value:
 def quantize(b: Builder, real: Value, scale: Value, dtype: npt.DTypeLike) -> Value:
     """`real / scale`, rounded to even and saturated."""
     if np.dtype(dtype) == INT32:
-        return saturate_int32(b, real / scale)
+        return origins.remember(saturate_int32(b, real / scale), real, scale)
     integers = b.op.QuantizeLinear(real, scale, b.constant(0, dtype))
-    return b.declare(integers, real.shape)
+    return origins.remember(b.declare(integers, real.shape), real, scale)
 
 
 def saturate_int32(b: Builder, steps: Value) -> Value:
@@ -82,7 +85,26 @@ def saturate_int32(b: Builder, steps: Value) -> Value:
 def dequantize(b: Builder, integers: Value, scale: Value) -> Value:
     """`integers * scale` in float32."""
     zero = None if integers.dtype == INT32 else b.constant(0, integers.dtype)
+    if integers.dtype == INT8 and origins.recall(integers):
+        integers, zero = unsigned(b, integers)
     return b.declare(b.op.DequantizeLinear(integers, scale, zero), integers.shape)
+
+
+def unsigned(b: Builder, integers: Value) -> tuple[Value, Value]:
+    """8-bit integers as uint8 and a zero point, the activations that ONNX Runtime fuses on x86."""
+    if integers.dtype == UINT8:
+        return integers, b.constant(0, UINT8)
+    zero = b.constant(128, UINT8)
+    if origin := origins.recall(integers):
+        return b.declare(b.op.QuantizeLinear(*origin, zero), integers.shape), zero
+    if integers.is_weight:
+        return b.derive(integers, lambda array: array.view(UINT8) ^ 128, dtype=UINT8), zero
+    return b.cast(b.cast(integers, INT32) + 128, UINT8), zero
+
+
+def rescaled_to_int8(b: Builder, integers: Value, old: Value, new: Value) -> Value:
+    """`integers` in another scale. After a DequantizeLinear, ONNX Runtime would skip this."""
+    return quantize(b, b.cast(integers, np.float32), new / old, INT8)
 
 
 def step_of(b: Builder, integers: Value, low: Value, high: Value) -> Value:
@@ -99,6 +121,18 @@ def real_values(b: Builder, integers: Value, low: Value, high: Value) -> Value:
 def quantized_outputs(b: Builder, real: Value, bounds: Range, dtype: npt.DTypeLike) -> list[Value]:
     """An operator's three outputs."""
     return [quantize(b, real, scale_of(b, bounds, LEVELS[np.dtype(dtype)]), dtype), *bounds]
+
+
+def product_outputs(
+    b: Builder, exact: Value, real: Value, factors: Sequence[tuple[Range, float]]
+) -> list[Value]:
+    """The outputs for a sum of products, whose two `factors` each have a range and its levels.
+
+    It is given twice: `exact` in int32, and `real` from dequantised factors. Readers take either.
+    """
+    first, second = (magnitude(b, bounds) / levels for bounds, levels in factors)
+    bounds = symmetric(b, first * second * LEVELS[INT32])
+    return [origins.remember(exact, real, scale_of(b, bounds, LEVELS[INT32])), *bounds]
 
 
 def expect_dtype(

@@ -6,12 +6,32 @@ They stand between a DequantizeLinear and a QuantizeLinear, the form that runtim
 from collections.abc import Callable
 from typing import Literal
 
-from mxonnx.plugin import Builder, Value, Weight, converter
+from mxonnx.plugin import Builder, Refusal, Value, Weight, converter
 from mxonnx_opset12.indexing import embedding
 from mxonnx_opset12.pooling import pooling, pooling_v1
 from mxonnx_opset12.reshaping import flatten
 from mxonnx_quantized import ranges
-from mxonnx_quantized.ranges import INT8, OUTPUTS
+from mxonnx_quantized.ranges import INT8, OUTPUTS, UINT8
+
+
+@converter(
+    "_contrib_quantized_act",
+    outputs=OUTPUTS,
+    limits="As in MXNet, a uint8 matrix is passed on as int8. With more axes, uint8 is refused.",
+)
+def quantized_activation(
+    b: Builder, data: Value, low: Value, high: Value, *, act_type: Literal["relu"]
+) -> list[Value]:
+    if data.dtype != UINT8:
+        return _in_same_range(b, b.op.Relu, data, low, high)
+    remedy = 'Quantise the model again with excluded_op_names=["Activation"]'
+    if data.rank > 2:
+        raise Refusal(
+            "its input is uint8, for which MXNet's result depends on the layout in memory",
+            f"{remedy}.",
+        )
+    b.notice(f"MXNet takes the bytes of a uint8 relu for int8, and so does the model. {remedy}")
+    return [b.cast(data, INT8), *ranges.given_range(b, low, high)]
 
 
 @converter("_contrib_quantized_pooling", outputs=OUTPUTS, ignores=["p_value"])

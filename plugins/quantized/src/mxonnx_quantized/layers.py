@@ -1,0 +1,158 @@
+"""Convolutions and dense layers that sum in int32.
+
+Each is written twice, and the form that nothing reads is dropped. A calibrated requantize reads the
+float layer between DequantizeLinear nodes. Anything else reads ConvInteger or MatMulInteger.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from mxonnx.plugin import Builder, Refusal, Value, Weight, converter, size_product
+from mxonnx_opset12.convolution import convolution
+from mxonnx_opset12.dense import fully_connected
+from mxonnx_opset12.windows import Window
+from mxonnx_quantized import ranges
+from mxonnx_quantized.ranges import INT8, INT32, LEVELS, OUTPUTS, UINT8, WHOLE_LEVELS, Range
+
+
+class _Operand(NamedTuple):
+    integers: Value
+    bounds: Range
+
+
+@converter(
+    "_contrib_quantized_conv",
+    outputs=OUTPUTS,
+    limits="uint8 input follows MXNet's CPU kernel, which doubles the range and does not scale the "
+    "bias. int8 input, which that kernel rejects, follows the GPU kernel. Groups are refused.",
+)
+def quantized_convolution(
+    b: Builder,
+    data: Value,
+    weight: Weight,
+    *rest: Weight,
+    kernel: tuple[int, ...],
+    num_filter: int,
+    stride: tuple[int, ...] = (),
+    dilate: tuple[int, ...] = (),
+    pad: tuple[int, ...] = (),
+    num_group: int = 1,
+    no_bias: bool = False,
+    layout: Literal["NCHW", "NCDHW"] | None = None,
+) -> list[Value]:
+    if num_group != 1:
+        raise Refusal(
+            f"num_group={num_group}, with which MXNet cannot run this operator",
+            "Quantise the model again with quantize_model_mkldnn.",
+        )
+    data_bounds, weight_bounds, given_bias = _sorted_inputs(b, data, weight, rest, no_bias)
+    factors = [(bounds, WHOLE_LEVELS[INT8]) for bounds in (data_bounds, weight_bounds)]
+    steps = [ranges.scale_of(b, *factor) for factor in factors]
+    if data.dtype == UINT8:
+        b.notice(
+            "MXNet's unfused uint8 convolution doubles its result and does not scale its bias, and "
+            "so does the model. For the float model's result, quantise with quantize_model_mkldnn"
+        )
+    bias = None
+    if given_bias is not None:
+        bias_step = ranges.scale_of(b, given_bias.bounds, WHOLE_LEVELS[INT8])
+        gain = b.constant(1.0) if data.dtype == UINT8 else bias_step / (steps[0] * steps[1])
+        bias = _in_accumulator(b, given_bias.integers, gain)
+    real = convolution(
+        b,
+        *_dequantized(b, data, weight, bias, steps),
+        kernel=kernel,
+        num_filter=num_filter,
+        stride=stride,
+        dilate=dilate,
+        pad=pad,
+        no_bias=no_bias,
+        layout=layout,
+    )
+    window = Window.of(kernel, stride, pad, dilate)
+    # Older releases of ONNX Runtime take only uint8 here.
+    tensors, zeros = zip(ranges.unsigned(b, data), ranges.unsigned(b, weight), strict=True)
+    exact = b.op.ConvInteger(
+        *tensors, *zeros, strides=window.stride, dilations=window.dilate, pads=window.pad * 2
+    )
+    b.declare(exact, real.shape)
+    if bias is not None:
+        exact = exact + b.reshape(bias, [num_filter, *[1] * window.rank])
+    return ranges.product_outputs(b, exact, real, factors)
+
+
+@converter("_contrib_quantized_fully_connected", outputs=OUTPUTS)
+def quantized_fully_connected(
+    b: Builder,
+    data: Value,
+    weight: Weight,
+    *rest: Weight,
+    num_hidden: int,
+    no_bias: bool = False,
+    flatten: bool = True,
+) -> list[Value]:
+    data_bounds, weight_bounds, given_bias = _sorted_inputs(b, data, weight, rest, no_bias)
+    factors = (data_bounds, WHOLE_LEVELS[data.dtype]), (weight_bounds, WHOLE_LEVELS[INT8])
+    steps = [ranges.scale_of(b, *factor) for factor in factors]
+    bias = None
+    if given_bias is not None:
+        data_gain = LEVELS[data.dtype] / ranges.magnitude(b, data_bounds)
+        weight_gain = LEVELS[INT8] / ranges.magnitude(b, weight_bounds)
+        gain = data_gain * weight_gain * ranges.magnitude(b, given_bias.bounds) / LEVELS[INT8]
+        bias = _in_accumulator(b, given_bias.integers, gain)
+
+    kept = 1 if flatten else data.rank - 1
+    matrix = [size_product(data.shape[:kept]), size_product(data.shape[kept:])]
+    # Only a Gemm is fused with its bias, so any rank becomes a matrix.
+    real_data, real_weight, real_bias = _dequantized(b, data, weight, bias, steps)
+    real = fully_connected(
+        b,
+        b.reshape(real_data, matrix),
+        real_weight,
+        real_bias,
+        num_hidden=num_hidden,
+        no_bias=no_bias,
+    )
+    integers, zero = ranges.unsigned(b, data)
+    exact = b.op.MatMulInteger(b.reshape(integers, matrix), b.transpose(weight, [1, 0]), zero)
+    b.declare(exact, real.shape)
+    shape = [*data.shape[:kept], num_hidden]
+    exact = b.reshape(exact if bias is None else exact + bias, shape)
+    return ranges.product_outputs(b, exact, b.reshape(real, shape), factors)
+
+
+def _sorted_inputs(
+    b: Builder, data: Value, weight: Value, rest: Sequence[Value], no_bias: bool
+) -> tuple[Range, Range, _Operand | None]:
+    """The ranges of the data and the weight, and the bias with its range."""
+    if len(rest) != (4 if no_bias else 7):
+        raise Refusal(f"no_bias={no_bias} contradicts its inputs", "Correct the symbol file.")
+    ranges.expect_dtype(data)
+    ranges.expect_dtype(weight, [INT8], "the weight")
+    pairs = range(0 if no_bias else 1, len(rest), 2)
+    bounds = [ranges.given_range(b, rest[i], rest[i + 1]) for i in pairs]
+    if no_bias:
+        return bounds[0], bounds[1], None
+    ranges.expect_dtype(rest[0], [INT8], "the bias")
+    b.expect_rank(rest[0], 1, "the bias")
+    return bounds[0], bounds[1], _Operand(rest[0], bounds[2])
+
+
+def _in_accumulator(b: Builder, bias: Value, gain: Value) -> Value:
+    """`bias * gain`, truncated to int32."""
+    array = b.read(bias)
+    steps = b.cast(bias, np.float32) if array is None else b.constant(array, np.float32)
+    return b.cast(steps * gain, INT32)
+
+
+def _dequantized(
+    b: Builder, data: Value, weight: Value, bias: Value | None, steps: Sequence[Value]
+) -> tuple[Value, Value, Value | None]:
+    integers, zero = ranges.unsigned(b, data)
+    return (
+        b.declare(b.op.DequantizeLinear(integers, steps[0], zero), data.shape),
+        ranges.dequantize(b, weight, steps[1]),
+        None if bias is None else ranges.dequantize(b, bias, steps[0] * steps[1]),
+    )
