@@ -80,7 +80,7 @@ def modulo(b: Builder, lhs: Value, rhs: Value) -> Value:
 
 def hypot(b: Builder, lhs: Value, rhs: Value) -> Value:
     sides = (at_least_single(b, side) if is_integer(side) else side for side in (lhs, rhs))
-    x, y = (b.op.Abs(b.cast(side, np.float64)) for side in sides)
+    x, y = (b.cast(b.op.Abs(side), np.float64) for side in sides)
     scale: Value | float = 1
     if is_double(lhs):
         # No wider dtype holds the squares, but scaling by a power of two is exact.

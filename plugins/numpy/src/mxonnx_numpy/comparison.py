@@ -56,6 +56,12 @@ def where_scalar2(b: Builder, condition: Value, *, x: float = 0.0, y: float = 0.
     return where(b, condition, b.constant(x, FLOAT32), b.constant(y, FLOAT32))
 
 
+def count_false(b: Builder, flags: Value) -> Value:
+    misses = b.reshape(b.cast(~flags, np.int64), [size_product(flags.shape)])
+    # Older releases of ONNX Runtime cannot sum an empty tensor.
+    return b.op.ReduceSum(b.op.Concat(misses, [0], axis=0), keepdims=0)
+
+
 @converter(
     "_npx_constraint_check",
     limits="A violation fails the run with an index out of range, not with `msg`.",
@@ -66,7 +72,4 @@ def constraint_check(b: Builder, data: Value, *, msg: str = "Constraint violated
     if (known := b.read(data)) is not None and not known.all():
         raise Refusal(f"it always fails, with the message {msg!r}", "Check the model's constants.")
     # ONNX has no assertion, but an index out of range is an error.
-    violations = b.op.ReduceSum(
-        b.cast(~b.reshape(data, [size_product(data.shape)]), np.int64), keepdims=0
-    )
-    return b.op.Gather(np.array([True]), violations)
+    return b.op.Gather(np.array([True]), count_false(b, data))

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mxonnx.plugin import Builder, Refusal, Value, Write, converter, emitter
+from mxonnx.plugin import Builder, Refusal, Value, Write, converter, emitter, size_product
+from mxonnx_numpy.comparison import count_false
 from mxonnx_numpy.promotion import promoting
 from mxonnx_opset12.elementwise import BinaryKernel, is_integer, scalar_of
 
@@ -25,7 +26,8 @@ def _shared_bits(b: Builder, lhs: Value, rhs: Value, width: int) -> Value:
     both = bits(lhs) * bits(rhs)
     # ONNX Runtime's ReduceSum is not exact for large integers.
     worth = (np.uint64(1) << places).astype(np.int64)
-    return b.declare(b.op.MatMul(both, worth), both.shape[:-1])
+    rows = b.reshape(both, [size_product(both.shape[:-1]), width])
+    return b.reshape(b.op.MatMul(rows, worth[:, None]), both.shape[:-1])
 
 
 def _composed(combine: Callable[[Value, Value, Value], Value]) -> Callable[..., Value]:
@@ -91,8 +93,7 @@ def _divisor(b: Builder, lhs: Value, rhs: Value) -> Value:
     def step(index: Value, going: Value, larger: Value, smaller: Value) -> list[Value]:
         is_done = b.op.Equal(smaller, 0)
         rest = b.op.Mod(larger, b.op.Where(is_done, 1, smaller))
-        remaining = b.op.ReduceSum(b.cast(~is_done, np.int64), keepdims=0)
-        return [remaining > 0, b.op.Where(is_done, larger, smaller), rest]
+        return [count_false(b, is_done) > 0, b.op.Where(is_done, larger, smaller), rest]
 
     body = b.body(step, (np.int64, ()), (bool, ()), (np.int64, shape), (np.int64, shape))
     starts = (b.op.Expand(side, list(shape)) for side in (x, y))

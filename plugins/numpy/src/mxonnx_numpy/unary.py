@@ -6,7 +6,7 @@ from mxonnx.plugin import Builder, Value, converter
 from mxonnx_numpy.promotion import is_mxnet2
 from mxonnx_opset12.activations import relu, sigmoid
 from mxonnx_opset12.casts import identity
-from mxonnx_opset12.elementwise import UnaryKernel, at_least_single, is_integer, same_dtype
+from mxonnx_opset12.elementwise import UnaryKernel, is_integer, same_dtype
 from mxonnx_opset12.exponentials import EXPONENTIALS
 from mxonnx_opset12.rounding import ROUNDINGS
 from mxonnx_opset12.trigonometry import TRIGONOMETRY
@@ -57,8 +57,7 @@ def around(b: Builder, data: Value, *, decimals: int = 0, decimal: int | None = 
 
     def shifted(value: Value, is_up: bool) -> Value:
         for _ in range(min(abs(places), _MOST_DECIMALS)):
-            wide = value if is_integer(value) else at_least_single(b, value)
-            value = b.cast(wide * 10 if is_up else wide / 10, data.dtype)
+            value = value * 10 if is_up else value / 10
         return value
 
     scaled = shifted(data, places > 0)
