@@ -1,0 +1,114 @@
+"""The operands and results of integer products, in the forms that runtimes have kernels for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mxonnx.plugin import Builder, DType, Value
+from mxonnx_quantized import ranges
+from mxonnx_quantized.fused_weights import Kernel
+from mxonnx_quantized.ranges import INT8, INT32, LEVELS, WHOLE_LEVELS, Range
+
+_FIRST_OPSET_WITH_AXIS = 13
+
+
+class Unsigned(NamedTuple):
+    """Stands for `(integers - zero) * step`."""
+
+    integers: Value
+    step: Value
+    zero: Value
+
+    def real(self, b: Builder) -> Value:
+        return b.declare(b.op.DequantizeLinear(*self), self.integers.shape)
+
+
+def unsigned(b: Builder, integers: Value, step: Value) -> Unsigned:
+    shifted, zero = ranges.unsigned(b, integers)
+    return Unsigned(shifted, step, zero)
+
+
+def rearranged(b: Builder, integers: Value, bounds: Range, move: Callable[[Value], Value]) -> Value:
+    """`move(integers)`, in uint8, so that the product that was rounded to them still fuses."""
+    if integers.dtype != INT8:
+        return move(integers)
+    before = unsigned(b, integers, ranges.step_of(b, integers, *bounds))
+    after = before._replace(integers=move(before.integers))
+    if after.integers is before.integers:
+        return integers
+    return ranges.quantize(b, after.real(b), after.step, INT8)
+
+
+def product_range(b: Builder, data: Range, dtype: DType, weight: Range) -> Range:
+    """What MXNet reports as the range of an int32 product with int8 weights."""
+    step = ranges.magnitude(b, data) / WHOLE_LEVELS[dtype]
+    step = step * (ranges.magnitude(b, weight) / WHOLE_LEVELS[INT8])
+    return ranges.symmetric(b, step * LEVELS[INT32])
+
+
+@dataclass(frozen=True)
+class Product:
+    """Data times a kernel, plus a float32 bias, with the output's channels on axis 1."""
+
+    b: Builder
+    data: Unsigned
+    kernel: Kernel
+    bias: Value | None
+
+    @property
+    def step(self) -> Value:
+        """The accumulator's."""
+        return self.kernel.step * self.data.step
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the scales and the bias are constants, as runtimes need to fuse the nodes."""
+        return self.step.constant is not None and (self.bias is None) == (self.int_bias is None)
+
+    @property
+    def can_dequantize(self) -> bool:
+        return self.kernel.step.rank == 0 or self.b.opset >= _FIRST_OPSET_WITH_AXIS
+
+    @property
+    def int_bias(self) -> Value | None:
+        """The bias in steps of the accumulator, if that is known and fits."""
+        if self.bias is None or self.bias.constant is None or self.step.constant is None:
+            return None
+        with np.errstate(all="ignore"):
+            steps = np.rint(self.bias.constant.astype(np.float64) / self.step.constant)
+        return self.b.constant(steps.astype(INT32)) if (np.abs(steps) < 2**31).all() else None
+
+    def real_operands(self) -> tuple[Value, Value, Value | None]:
+        """The data, weight and bias of a fixed product, each from a DequantizeLinear."""
+        steps = self.int_bias
+        bias = None if steps is None else self._real_rows(steps, self.step)
+        return self.data.real(self.b), self._real_rows(*self.kernel), bias
+
+    def real(self, sums: Value) -> Value:
+        """The result in float32, from the int32 sums of products."""
+        total = self.b.cast(sums, np.float32)
+        if (steps := self.int_bias) is not None:
+            total = total + self._by_channel(self.b.cast(steps, np.float32), sums)
+        total = total * self._by_channel(self.step, sums)
+        if self.bias is not None and steps is None:
+            total = total + self._by_channel(self.bias, sums)
+        return total
+
+    def steps(self, sums: Value) -> Value:
+        """The result as a float32 count of the accumulator's steps."""
+        total = self.b.cast(sums, np.float32)
+        if self.bias is None:
+            return total
+        return total + self._by_channel(self.b.op.Round(self.bias / self.step), sums)
+
+    def _by_channel(self, vector: Value, like: Value) -> Value:
+        return self.b.reshape(vector, [-1, *[1] * (like.rank - 2)]) if vector.rank else vector
+
+    def _real_rows(self, integers: Value, step: Value) -> Value:
+        b = self.b
+        if step.shape in ((), (1,)):
+            return ranges.dequantize(b, integers, b.reshape(step, []))
+        zeros = None if integers.dtype == INT32 else np.zeros(int(step.shape[0]), INT8)
+        return b.declare(b.op.DequantizeLinear(integers, step, zeros, axis=0), integers.shape)
