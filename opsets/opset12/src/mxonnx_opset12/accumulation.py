@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mxonnx.plugin import Builder, Dim, DType, Size, Value, size_product
+from mxonnx.plugin import Builder, Dim, DType, Size, Value, size_min, size_product
 
 # MXNet compensates its sums and ONNX Runtime does not: a million float32 terms can be off by 1%.
 _MOST_FLOAT32_TERMS = 2**14
@@ -30,8 +30,24 @@ def accumulator(data: Value, axes: Sequence[int]) -> DType:
 
 def reduce(b: Builder, op_type: str, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
     """One of ONNX's reductions. `axes` count from the front, and there is at least one."""
+    if 0 in reduced_shape(data, axes, keepdims):
+        return b.full(reduced_shape(data, axes, keepdims), 0, data.dtype)
     result: Value = getattr(b.op, op_type)(data, axes=list(axes), keepdims=int(keepdims))
     return b.declare(result, reduced_shape(data, axes, keepdims))
+
+
+def never_empty(b: Builder, data: Value, axis: int, fill: int) -> Value:
+    """`data` and one more term, `fill`, if `axis` may turn out empty.
+
+    Older releases of ONNX Runtime cannot reduce an empty axis.
+    """
+    if not _may_be_empty(b, data, axis):
+        return data
+    return b.op.Pad(data, [0] * data.rank + [int(i == axis) for i in range(data.rank)], fill)
+
+
+def _may_be_empty(b: Builder, data: Value, axis: int) -> bool:
+    return b.numpy_shapes and isinstance(size_min(data.shape[axis], 1), Size)
 
 
 def total(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value:
@@ -40,6 +56,8 @@ def total(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Value
         return data
     if term_count(data, axes) == 0:
         return b.full(reduced_shape(data, axes, keepdims), 0, data.dtype)
+    if 0 in axes:  # where a mask leaves its count
+        data = never_empty(b, data, 0, fill=0)
     if data.dtype.kind in "iu" and data.dtype.itemsize == 8:
         # ONNX Runtime's ReduceSum adds integers as float64, and saturates. Its MatMul is exact.
         terms = _terms_first(b, b.cast(data, np.int64), axes)
@@ -57,7 +75,7 @@ def average(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Val
     if data.dtype in (np.int8, np.uint8):
         sums = reduce(b, "ReduceSum", b.cast(data, np.int64), axes, keepdims)
         return divided(b, sums, count, data.dtype)
-    if data.dtype.kind in "iub" or count == 0:
+    if data.dtype.kind in "iub" or count == 0 or (0 in axes and _may_be_empty(b, data, 0)):
         return divided(b, total(b, data, axes, keepdims), count, data.dtype)
     wide = b.cast(data, accumulator(data, axes))
     return b.cast(reduce(b, "ReduceMean", wide, axes, keepdims), data.dtype)
@@ -81,6 +99,8 @@ def product(b: Builder, data: Value, axes: Sequence[int], keepdims: bool) -> Val
     shape = reduced_shape(data, axes, keepdims)
     if term_count(data, axes) == 0:
         return b.full(shape, 1, data.dtype)
+    if 0 in axes:
+        data = never_empty(b, data, 0, fill=1)
     if data.dtype.kind not in "iu" and data.dtype != np.float64:
         return reduce(b, "ReduceProd", data, axes, keepdims)
     # ONNX Runtime's ReduceProd rounds and saturates integers, and its older ones lack float64.

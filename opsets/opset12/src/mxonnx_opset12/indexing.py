@@ -61,7 +61,8 @@ def pick(
     if index.rank < data.rank:
         chosen = b.op.Unsqueeze(chosen, axes=[axis])
     picked = b.declare(b.op.GatherElements(data, chosen, axis=axis), kept)
-    return picked if keepdims else b.op.Squeeze(picked, axes=[axis])
+    # A vector gives shape (1,) under NumPy's shape semantics too.
+    return picked if keepdims or data.rank == 1 else b.op.Squeeze(picked, axes=[axis])
 
 
 @converter(

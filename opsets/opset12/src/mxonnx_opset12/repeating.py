@@ -72,6 +72,8 @@ def tile(b: Builder, data: Value, *, reps: tuple[int, ...]) -> Value:
 def repeat(b: Builder, data: Value, *, repeats: int, axis: int | None = None) -> Value:
     if repeats < 0:
         raise Refusal(f"repeats={repeats} is negative", CORRECT_SYMBOL)
+    if repeats == 0 and b.numpy_shapes:
+        return b.full([0], 0, data.dtype)  # whatever the rank, unlike NumPy
     if axis is None:
         data, axis = b.reshape(data, [size_product(data.shape)]), 0
     axis = b.axis(axis, data.rank)

@@ -60,6 +60,8 @@ def slice_assign_scalar(
     step: Bounds | None = (),
 ) -> Value:
     spans = spans_of(b, data, begin, end, step)
+    if data.rank == 0:
+        return data  # MXNet writes nothing into a scalar
     return _assigned(b, data, spans, filled(b, _selected_shape(data, spans), scalar, data.dtype))
 
 

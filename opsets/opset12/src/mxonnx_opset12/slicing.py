@@ -49,6 +49,8 @@ def selection(size: Dim, span: Span) -> tuple[Dim, Dim]:
 
 def sliced(b: Builder, data: Value, spans: Mapping[int, Span]) -> Value:
     """Python's slicing along several axes at once."""
+    # Older releases of ONNX infer one element for an empty axis that is read backwards.
+    spans = {axis: span for axis, span in spans.items() if data.shape[axis] != 0}
     if not spans:
         return data
     starts: list[Dim] = []

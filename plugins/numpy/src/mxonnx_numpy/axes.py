@@ -53,10 +53,8 @@ def roll(
         return data
     if axis is None:
         return b.reshape(_rolled(b, flat(b, data), 0, shift[0]), data.shape)
-    # Where an axis is named twice, NumPy adds the shifts and MXNet takes the last.
-    shifts = {b.axis(each, data.rank): shift[i % len(shift)] for i, each in enumerate(axis)}
-    for each, steps in shifts.items():
-        data = _rolled(b, data, each, steps)
+    for position, each in enumerate(distinct_axes(b, axis, data.rank)):
+        data = _rolled(b, data, each, shift[position % len(shift)])
     return data
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from mxonnx.plugin import Builder, Refusal, Value, converter, size_product
 from mxonnx_numpy.reshaping import flat
 from mxonnx_opset12 import coordinates as classic
-from mxonnx_opset12.accumulation import total
+from mxonnx_opset12.accumulation import never_empty, total
 from mxonnx_opset12.extents import CORRECT_SYMBOL
 from mxonnx_opset12.products import expect_matrices
 
@@ -33,7 +33,8 @@ def diagonal(b: Builder, data: Value, *, offset: int = 0, axis1: int = 0, axis2:
 @converter("_np_trace", "_npi_trace")
 def trace(b: Builder, data: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     terms = diagonal(b, data, offset=offset, axis1=axis1, axis2=axis2)
-    return total(b, terms, [terms.rank - 1], keepdims=False)
+    last = terms.rank - 1
+    return total(b, never_empty(b, terms, last, fill=0), [last], keepdims=False)
 
 
 def _expect_cube(b: Builder, data: Value) -> None:
@@ -79,3 +80,13 @@ TRIANGLES = [
     converter("_npi_tril")(_triangle(is_lower=True)),
     converter("_npi_triu")(_triangle(is_lower=False)),
 ]
+
+
+@converter("_npi_tril_indices")
+def tril_indices(b: Builder, *, n: int, k: int = 0, m: int) -> list[Value]:
+    if min(n, m) < 0:
+        raise Refusal(f"a matrix cannot be {n} by {m}", CORRECT_SYMBOL)
+    places = b.op.NonZero(b.arange(m) <= b.op.Unsqueeze(b.arange(n) + k, axes=[1]))
+    blank, partial = min(max(-k, 0), n), range(max(k, 0) + 1, min(m, n + k + 1))
+    count = len(partial) * (partial.start + partial.stop - 1) // 2 + (n - blank - len(partial)) * m
+    return [b.declare(b.op.Gather(places, axis), [count]) for axis in (0, 1)]

@@ -62,7 +62,7 @@ def delete(
     if step is not None:
         places = _sliced_places(b, size, (start, stop, step))
         if places.shape[0] == 0:
-            return arr  # not even flattened
+            return data
         kept = _without(b, data, axis, places)
         return b.declare(kept, _resized(data, axis, size - places.shape[0]))
     if int_ind is not None:

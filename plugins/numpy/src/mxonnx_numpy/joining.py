@@ -8,9 +8,9 @@ from mxonnx_opset12 import joining as classic
 
 
 @converter("_npi_concatenate", outputs=["out"])
-def concatenate(b: Builder, *parts: Value, axis: int | None = 0, dim: int | None = None) -> Value:
-    """`dim` is what MXNet 1.6 calls the axis."""
-    return classic.concat(b, *parts, dim=axis if dim is None else dim)
+def concatenate(b: Builder, *parts: Value, axis: int | None = 0, dim: int | None = 0) -> Value:
+    """`dim` is what MXNet 1.6 and 2.0 call the axis."""
+    return classic.concat(b, *parts, dim=axis if dim == 0 else dim)
 
 
 @converter("_npi_stack")

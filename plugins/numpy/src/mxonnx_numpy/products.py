@@ -111,7 +111,11 @@ def _components(b: Builder, vectors: Value, axis: int) -> list[Value]:
     return slice_channel(b, vectors, num_outputs=length, axis=axis, squeeze_axis=True)
 
 
-@converter("_npi_cross")
+@converter(
+    "_npi_cross",
+    limits="Where the second input is broadcast, MXNet 2.0.0b1 can get the first component wrong. "
+    "The model gives the true product.",
+)
 def cross(
     b: Builder, a: Value, other: Value, *, axisa: int = -1, axisb: int = -1, axisc: int = -1
 ) -> Value:

@@ -8,7 +8,7 @@ from mxonnx.plugin import Builder, Dim, DType, Refusal, Value, converter, size_m
 from mxonnx_numpy.promotion import FLOAT32, is_mxnet2
 from mxonnx_numpy.reshaping import flat
 from mxonnx_opset12 import accumulation
-from mxonnx_opset12.accumulation import reduce, reduced_shape, term_count
+from mxonnx_opset12.accumulation import reduced_shape, term_count
 from mxonnx_opset12.elementwise import is_integer
 from mxonnx_opset12.extents import CHECK_SHAPES, distinct_axes
 from mxonnx_opset12.ordering import SEARCH_LIMIT, first_extreme
@@ -138,11 +138,9 @@ def _quantifier(every: bool) -> Callable[..., Value]:
         axes, truths = reduced_axes(b, data, axis), b.cast(data, bool)
         if not axes:
             return truths
-        if 0 in data.shape:
-            return b.full(reduced_shape(data, axes, keepdims), every, bool)
         # A sum, unlike a maximum, is defined where an axis turns out empty.
         witnesses = b.cast(~truths if every else truths, np.float32)
-        is_found = b.cast(reduce(b, "ReduceSum", witnesses, axes, keepdims), bool)
+        is_found = b.cast(accumulation.total(b, witnesses, axes, keepdims), bool)
         return ~is_found if every else is_found
 
     return convert

@@ -36,10 +36,8 @@ def repeat_each(
 ) -> Value:
     if min(repeats, default=0) < 0:
         raise Refusal(f"repeats={repeats} has a negative count", CORRECT_SYMBOL)
-    if not any(repeats):
-        return b.full([0], 0, data.dtype)  # whatever the rank, unlike NumPy
-    if len(repeats) == 1:
-        return repeat(b, data, repeats=repeats[0], axis=axis)
+    if len(repeats) == 1 or not any(repeats):
+        return repeat(b, data, repeats=sum(repeats), axis=axis)
     source = flat(b, data) if axis is None else data
     axis = b.axis(axis or 0, source.rank)
     expect_size(b, source, axis, len(repeats))
