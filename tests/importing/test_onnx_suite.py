@@ -9,6 +9,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
+from packaging.version import Version
 
 from mxonnx_importer import backend
 
@@ -17,6 +18,12 @@ LOWEST_SHARE = 0.66
 RANDOM = re.compile(r"test_(bernoulli|training_dropout(?!_zero_ratio))")
 # Expansions that lose the result to rounding, in ONNX's own reference too.
 ILL_CONDITIONED = re.compile(r"test_logsoftmax_small_log_probability.*_expanded")
+# Up to onnx 1.20, these expect values that ONNX has since corrected.
+CORRECTED_LATER = [
+    "test_maxunpool_export_with_output_shape",
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+]
 
 
 def examples(case):
@@ -73,5 +80,7 @@ def test_no_case_is_wrong_and_most_pass():
         cases = load_model_tests(kind="node")
     cases = [c for c in cases if not RANDOM.match(c.name) and not ILL_CONDITIONED.match(c.name)]
     verdicts = {case.name: verdict(case) for case in cases}
-    assert {name: v for name, v in verdicts.items() if v not in ("passed", "refused")} == {}
+    failed = {name: v for name, v in verdicts.items() if v not in ("passed", "refused")}
+    is_old = Version(onnx.__version__) < Version("1.21")
+    assert failed == dict.fromkeys(CORRECTED_LATER if is_old else [], "wrong")
     assert list(verdicts.values()).count("passed") >= LOWEST_SHARE * len(cases)

@@ -151,3 +151,30 @@ def test_another_converters_file_with_a_custom_operator(tmp_path):
     ops.write_text(CUSTOM.format(body="import os; os._exit(7)"))
     with pytest.raises(mxonnx.MxonnxError, match="ended with status 7"):
         verify(prefix, path, custom_ops=[ops])
+
+
+def test_layers_are_compared_in_a_model_with_external_data(exported, tmp_path):
+    prefix, path = exported(LAYERS, WEIGHTS, IMAGE, scale_w2)
+    (moved := tmp_path / "модель 1" / "網.onnx").parent.mkdir()
+    apart = {"save_as_external_data": True, "location": "網.onnx.data", "size_threshold": 0}
+    onnx.save(onnx.load(path), str(moved), **apart)
+    details = verify(prefix, moved).details
+    assert details["diverging_layer"]["name"] == "second"
+    assert details["files"][-1]["path"] == f"{moved}.data"
+
+
+def test_a_weight_that_contradicts_its_attributes_is_no_mismatch(exported):
+    def shrink_w2(model):
+        [weight] = [tensor for tensor in model.graph.initializer if tensor.name == "w2"]
+        weight.CopyFrom(numpy_helper.from_array(noise(2, 1, 3, 3), "w2"))
+
+    done = command("verify", *exported(LAYERS, WEIGHTS, IMAGE, shrink_w2))
+    assert done.returncode == 2
+    assert "net.onnx" in done.stderr
+    assert "channels" in done.stderr
+
+
+def test_control_codes_in_names_are_spelt_out(exported):
+    result = verify(*exported([("a\x1b[m", "tanh", "b\x1b[m")], {}, {"b\x1b[m": (2, 3)}))
+    assert r"input b\x1b[m" in str(result)
+    assert str(result).replace("\n", "").isprintable()

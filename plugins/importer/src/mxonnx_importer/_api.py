@@ -11,7 +11,7 @@ import onnx
 from mxonnx import ConversionNotice, load_mxnet
 from mxonnx_importer._conversion import Imported, Shapes, convert, graph_inputs
 from mxonnx_importer._dtypes import exposed_as
-from mxonnx_importer._loading import load_model
+from mxonnx_importer._onnx import read_onnx
 from mxonnx_importer._registry import Converters
 
 
@@ -50,7 +50,7 @@ def get_model_metadata(model_file: Any) -> dict[str, list[tuple[Any, ...]]]:
     def shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
         return tuple(dim.dim_value for dim in value.type.tensor_type.shape.dim)
 
-    graph = load_model(model_file, with_data=False).graph
+    graph = read_onnx(model_file, with_data=False).proto.graph
     return {
         "input_tensor_data": [
             (value.name, shape(value), value.type.tensor_type.elem_type)
@@ -64,4 +64,4 @@ def _imported(model_file: Any, shapes: Shapes | None, plugins: Sequence[object])
     converters = Converters(plugins)
     for failure in converters.failures:
         warnings.warn(failure, ConversionNotice, stacklevel=4)
-    return convert(load_model(model_file), converters, shapes)
+    return convert(read_onnx(model_file), converters, shapes)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, zip_longest
 from typing import Any
@@ -24,6 +25,7 @@ from mxonnx.plugin import (
     size_product,
 )
 from mxonnx_importer._dtypes import Array, exposed_as, held_as, to_exposed
+from mxonnx_importer._limits import InconsistencyError, check_parts
 from mxonnx_importer._reshape_codes import reshape_codes
 from mxonnx_importer._value import Layer, Operand, Tensor
 
@@ -61,6 +63,20 @@ class SymbolBuilder:
         self.output_count = 0
         self._name = ""
         self._size_sources: dict[Size, tuple[Tensor, int]] = {}
+        self._passes = self._most_passes = 1
+
+    @contextlib.contextmanager
+    def _unrolling(self, passes: int, most: int) -> Iterator[None]:
+        """Says how often a loop's body runs, so that nested loops are refused before the work.
+
+        `passes` are certain, and the loops within must allow for `most`.
+        """
+        outer = self._passes, self._most_passes
+        self._passes, self._most_passes = outer[1] * passes, outer[1] * most
+        try:
+            yield
+        finally:
+            self._passes, self._most_passes = outer
 
     def _add(self, op: str, /, *inputs: Tensor | None, **attrs: Any) -> Tensor:
         given = [tensor for tensor in inputs if tensor is not None]
@@ -105,6 +121,7 @@ class SymbolBuilder:
     def _written(self, array: Array, dtype: DType, name: str, is_original: bool) -> Tensor:
         held_as(dtype)
         if array.dtype == object:
+            check_parts(array.size, "free sizes")
             sizes = [self._size_as_tensor(item) for item in array.flat]
             return self.cast(self.reshape(self.concat(sizes, 0), array.shape), dtype)
         flat = to_exposed(array).reshape(-1).astype(held_as(dtype))
@@ -137,7 +154,13 @@ class SymbolBuilder:
                 f"MXNet needs its input {tensor._name!r} as a constant, but it depends on data",
                 "Export the model with that value fixed.",
             )
-        return tensor._evaluate()
+        try:
+            return tensor._evaluate()
+        except RecursionError:
+            raise Refusal(
+                f"MXNet needs {tensor._name!r} as a constant, and too long a chain computes it",
+                "Export the model with that value fixed.",
+            ) from None
 
     def derive(self, weight: Tensor, function: Callable[[Array], Array]) -> Tensor:
         """`function` of a weight or constant, stored under its name."""
@@ -179,7 +202,7 @@ class SymbolBuilder:
     def axis(self, axis: int, rank: int) -> int:
         """`axis` counted from the front. Refuses one that is out of range."""
         if not -rank <= axis < rank:
-            raise Refusal(f"axis {axis} is out of range for {rank} dimensions")
+            raise InconsistencyError(f"axis {axis} is out of range for {rank} dimensions")
         return int(axis) % rank
 
     def reshape(self, tensor: Tensor, shape: Sequence[Dim]) -> Tensor:
@@ -192,7 +215,7 @@ class SymbolBuilder:
         if any(isinstance(d, int) and d < 0 for d in dims) or (
             isinstance(surplus, int) and surplus
         ):
-            raise Refusal(f"{tensor!r} cannot be reshaped to {list(shape)}")
+            raise InconsistencyError(f"{tensor!r} cannot be reshaped to {list(shape)}")
         if tuple(dims) == tensor.shape:
             return tensor
         if tensor.constant is not None:
@@ -220,7 +243,9 @@ class SymbolBuilder:
             stretched = {dim for dim in column if dim != 1} or {1}
             fixed = [dim for dim in stretched if not isinstance(dim, Size)]
             if len(fixed) > 1:
-                raise Refusal(f"the shapes {[list(shape) for shape in shapes]} do not broadcast")
+                raise InconsistencyError(
+                    f"the shapes {[list(shape) for shape in shapes]} do not broadcast"
+                )
             dims.append(fixed[0] if fixed else size_max(*stretched))
         return tuple(dims[::-1])
 

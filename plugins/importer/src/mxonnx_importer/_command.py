@@ -8,7 +8,16 @@ from pathlib import Path
 import click
 
 from mxonnx import MxonnxError
-from mxonnx.cli import Inputs, input_option, note, plugin_option, refuse_overwriting, replacing, say
+from mxonnx.cli import (
+    Inputs,
+    input_option,
+    note,
+    plugin_option,
+    refuse_overwriting,
+    replacing,
+    say,
+    table,
+)
 
 
 @click.command("import", short_help="Convert an ONNX model to an MXNet checkpoint.")
@@ -20,21 +29,20 @@ def import_(model: Path, prefix: str | None, inputs: Inputs, plugins: Sequence[P
     """Convert an ONNX model to PREFIX-symbol.json and PREFIX-0000.params. MXNet is not needed."""
     from mxonnx.formats import Tensor, write_params
     from mxonnx_importer._conversion import convert
-    from mxonnx_importer._loading import load_model, naming_the_file
+    from mxonnx_importer._onnx import read_onnx
     from mxonnx_importer._registry import Converters
 
     if inputs.dtypes:
         raise MxonnxError("an ONNX model states its inputs' dtypes. Pass -i NAME:DIMS alone.")
     prefix = prefix or model.stem
     symbol_path, params_path = Path(f"{prefix}-symbol.json"), Path(f"{prefix}-0000.params")
+    source = read_onnx(model)
     for path in symbol_path, params_path:
-        refuse_overwriting(path, [model])
+        refuse_overwriting(path, [model, *source.data_files.values(), *plugins])
     converters = Converters(plugins)
     for failure in converters.failures:
         note(failure)
-    proto = load_model(model)
-    with naming_the_file(model):
-        imported = convert(proto, converters, inputs.shapes)
+    imported = convert(source, converters, inputs.shapes)
     checkpoint = imported.checkpoint
     arrays = {
         f"{role}:{name}": Tensor.of(array)
@@ -48,4 +56,4 @@ def import_(model: Path, prefix: str | None, inputs: Inputs, plugins: Sequence[P
     say(f"wrote {symbol_path} and {params_path}")
     for role, tensors in ("input ", imported.inputs.items()), ("output", imported.outputs):
         for name, tensor in tensors:
-            say(f"  {role} {name}: {tensor!r}")
+            say(table([[f"{role} {name}: {tensor!r}"]], "  "))  # it spells out line breaks too

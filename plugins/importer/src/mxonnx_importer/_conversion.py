@@ -16,8 +16,10 @@ from mxonnx.plugin import Dim, Problem, Refusal, Size, free_size
 from mxonnx_importer._assembly import Checkpoint, assemble, variable_tags
 from mxonnx_importer._builder import SymbolBuilder
 from mxonnx_importer._dtypes import Array, dtype_of, exposed_as, held_as
+from mxonnx_importer._limits import check_shape
+from mxonnx_importer._onnx import OnnxModel, opsets_of
 from mxonnx_importer._registry import Converters
-from mxonnx_importer._traversal import Item, Scope, Traversal, opsets_of
+from mxonnx_importer._traversal import Item, Scope, Traversal
 from mxonnx_importer._value import Layer, Tensor
 
 Shapes = Mapping[str, Sequence[Any]] | Sequence[Sequence[Any]]
@@ -28,6 +30,12 @@ _NUMBERED_OUTPUTS = ("SliceChannel", "_split_v2", "topk", "moments")
 
 class UnsupportedModelError(ConversionError, NotImplementedError):
     """Everything that stops an ONNX model from being imported."""
+
+    label = OnnxModel.label
+    is_inconsistent = False  # the model is at fault, and not only beyond MXNet
+
+    def __str__(self) -> str:
+        return f"{self.label}: {super().__str__()}"
 
 
 @dataclass(frozen=True)
@@ -44,13 +52,31 @@ def graph_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
 
 
 def convert(
-    model: onnx.ModelProto,
+    model: OnnxModel,
     converters: Converters,
     shapes: Shapes | None = None,
     feeds: Mapping[str, Array] | None = None,
 ) -> Imported:
     """`feeds` are read only where a converter requires a shape-like input to be constant."""
-    graph, traversal = model.graph, Traversal(model, converters)
+    traversal = Traversal(model, converters)
+    try:
+        return _convert(model.proto, traversal, shapes, feeds)
+    except UnsupportedModelError as error:
+        error.label, error.is_inconsistent = model.label, traversal.found_inconsistency
+        raise
+    except MxonnxError as error:
+        raise MxonnxError(f"{model.label}: {error}") from error
+    except MemoryError:
+        raise MxonnxError(f"{model.label}: there is not enough memory to import it") from None
+
+
+def _convert(
+    model: onnx.ModelProto,
+    traversal: Traversal,
+    shapes: Shapes | None,
+    feeds: Mapping[str, Array] | None,
+) -> Imported:
+    graph = model.graph
     b, problems = traversal.builder, traversal.problems
     declared = graph_inputs(graph)
     sizes = _fixed_sizes(declared, given := _by_name(declared, shapes or {}))
@@ -145,6 +171,7 @@ def _input(
         ):
             raise Refusal(f"the model fixes its shape as {shape}, not {list(given)}", remedy)
         shape = wanted
+    check_shape(shape)
     dtype = dtype_of(kind.elem_type)
     held_as(dtype)
     # In a tag 0 is any size. The batch is left so, since fine-tuning changes it.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,10 +11,10 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from mxonnx.plugin import Refusal, Size, size_max, size_min, size_product
+from mxonnx.plugin import Refusal, Size, size_max, size_min
 from mxonnx_importer._dtypes import Array
 
-MAX_FOLDED_ELEMENTS = 1 << 24
+_MOST_PRODUCT_CHARACTERS = 4_000_000  # of the two factors' formulas, multiplied
 
 # These only move the elements of some inputs, so they can be run on positions in place of sizes.
 _MOVED_INPUTS = {
@@ -28,6 +29,14 @@ def _equal(a: Any, b: Any) -> bool:
     return bool(a == b or (a <= b and a >= b))
 
 
+def _multiply(a: Any, b: Any) -> Any:
+    """Free sizes are multiplied out, so each squaring of a sum squares its length."""
+    are_free = isinstance(a, Size) and isinstance(b, Size)
+    if are_free and len(str(a)) * len(str(b)) > _MOST_PRODUCT_CHARACTERS:
+        raise Refusal("its product of free sizes is too long a formula", "Fix the inputs' shapes.")
+    return a * b
+
+
 def _divide(a: Any, b: Any) -> Any:
     is_fixed = not isinstance(a, Size) and not isinstance(b, Size)
     return -(-a // b) if is_fixed and (a < 0) != (b < 0) else a // b
@@ -36,7 +45,7 @@ def _divide(a: Any, b: Any) -> Any:
 _ON_SIZES: dict[str, Callable[..., Any]] = {
     "Add": lambda a, b: a + b,
     "Sub": lambda a, b: a - b,
-    "Mul": lambda a, b: a * b,
+    "Mul": _multiply,
     "Div": _divide,
     "Mod": lambda a, b: a % b,
     "Neg": lambda a: -a,
@@ -89,7 +98,9 @@ def evaluate_on_sizes(
         return given
     if node.op_type == "ReduceProd" and given[0].ndim == 1 and len(given) == 1:
         keeps = all(attribute.i for attribute in node.attribute if attribute.name == "keepdims")
-        return [np.full((1,) * keeps, size_product(given[0].tolist()), dtype=object)]
+        return [
+            np.full((1,) * keeps, functools.reduce(_multiply, given[0].tolist(), 1), dtype=object)
+        ]
     if node.op_type not in _MOVED_INPUTS:
         raise Refusal("it is no arithmetic on sizes")
     elements: list[Any] = []

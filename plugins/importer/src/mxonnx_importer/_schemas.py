@@ -10,9 +10,17 @@ import onnx
 from onnx import defs, helper, numpy_helper, shape_inference
 
 from mxonnx.plugin import Refusal, Size
+from mxonnx_importer._limits import InconsistencyError
 from mxonnx_importer._value import Tensor
 
 _MAX_INSPECTED_ELEMENTS = 64
+_KERNEL_INPUTS = {
+    "Conv": 1,
+    "ConvTranspose": 1,
+    "ConvInteger": 1,
+    "DeformConv": 1,
+    "QLinearConv": 3,
+}
 
 
 @functools.cache
@@ -34,6 +42,7 @@ def infer_types(
     schema: Any, node: onnx.NodeProto, inputs: Sequence[Tensor | None], opsets: Mapping[str, int]
 ) -> list[onnx.TypeProto.Tensor]:
     """Refuses a node that contradicts its definition."""
+    _check_kernel_rank(node, inputs)
     given = dict(zip(node.input, inputs, strict=True))
     data = {
         name: numpy_helper.from_array(array)
@@ -53,8 +62,23 @@ def infer_types(
         inferred = shape_inference.infer_node_outputs(schema, node, types, data, None, imports)
     except (shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
         reason = " ".join(str(error).split("==>")[0].split())
-        raise Refusal(f"it is not valid ONNX: {reason}", "Check the inputs' shapes.") from error
+        raise InconsistencyError(
+            f"it is not valid ONNX: {reason}", "Check the inputs' shapes."
+        ) from error
     return [inferred.get(name, onnx.TypeProto()).tensor_type for name in node.output]
+
+
+def _check_kernel_rank(node: onnx.NodeProto, inputs: Sequence[Tensor | None]) -> None:
+    """Old onnx crashes on a convolution whose weight has another rank than its input."""
+    if position := _KERNEL_INPUTS.get(node.op_type):
+        data, weight = inputs[0], inputs[position]
+        if data and weight and data.rank != weight.rank:
+            raise InconsistencyError(f"its weight {weight!r} does not fit its input {data!r}")
+
+
+def shape_in(kind: onnx.TypeProto.Tensor) -> list[int | None] | None:
+    dims = [dim.dim_value if dim.HasField("dim_value") else None for dim in kind.shape.dim]
+    return dims if kind.HasField("shape") else None
 
 
 def has_function(schema: Any) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,23 +15,34 @@ from mxonnx.models import LayerInfo, Survey, TensorInfo
 from mxonnx.plugin import Problem, Refusal
 from mxonnx_importer._conversion import Shapes, UnsupportedModelError, convert, graph_inputs
 from mxonnx_importer._dtypes import dtype_of
-from mxonnx_importer._loading import load_model, naming_the_file
+from mxonnx_importer._onnx import OnnxModel, domain_of, opsets_of, read_onnx
 from mxonnx_importer._registry import Converters
-from mxonnx_importer._traversal import Traversal, domain_of, opsets_of
+from mxonnx_importer._traversal import Traversal
+
+_MAX_SHAPE_ELEMENTS = 256
+# In a process of its own, since onnx crashes on some of the nodes that the import never reached.
+_INFER = """import sys
+sys.path[:] = sys.argv[1:]
+import onnx
+model = onnx.shape_inference.infer_shapes(sys.stdin.buffer.read())
+sys.stdout.buffer.write(model.SerializeToString())
+"""
 
 
 def survey(path: Path, shapes: Shapes, plugins: Sequence[object]) -> tuple[Survey, str]:
     """The survey, and what saved the model."""
-    model, converters = load_model(path), Converters(plugins)
+    source, converters = read_onnx(path), Converters(plugins)
+    model = source.proto
     graph, opsets = model.graph, opsets_of(model.opset_import)
     problems: Sequence[Problem] = ()
-    with naming_the_file(path):
-        try:
-            convert(model, converters, shapes)
-        except UnsupportedModelError as error:
-            problems = error.problems
-    described = {value.name: _info(value) for value in _inferred(model)}
-    traversal = Traversal(model, converters)
+    try:
+        convert(source, converters, shapes)
+    except UnsupportedModelError as error:
+        if error.is_inconsistent:
+            raise
+        problems = error.problems
+    described = {value.name: _info(value) for value in _inferred(source)}
+    traversal = Traversal(source, converters)
 
     def layer(index: int, node: onnx.NodeProto) -> LayerInfo:
         try:
@@ -59,11 +72,18 @@ def survey(path: Path, shapes: Shapes, plugins: Sequence[object]) -> tuple[Surve
     return found, f"{producer}, as ONNX opset {found.opset}"
 
 
-def _inferred(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
-    try:
-        graph = onnx.shape_inference.infer_shapes(model).graph
-    except Exception:  # an invalid model is reported through its problems
-        graph = model.graph
+def _inferred(source: OnnxModel) -> list[onnx.ValueInfoProto]:
+    """Inference copies the model, so this leaves it only the data that can be a shape."""
+    model = source.proto
+    for tensor in model.graph.initializer:
+        if math.prod(tensor.dims) > _MAX_SHAPE_ELEMENTS:
+            tensor.ClearField("raw_data")
+        elif tensor.data_location == tensor.EXTERNAL:
+            tensor.raw_data = bytes(source.external_bytes(tensor))
+            tensor.data_location = tensor.DEFAULT
+    line = [sys.executable, "-c", _INFER, *map(str, sys.path)]
+    done = subprocess.run(line, input=model.SerializeToString(), capture_output=True, check=False)
+    graph = (model if done.returncode else onnx.ModelProto.FromString(done.stdout)).graph
     return [*graph.value_info, *graph.output]
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,25 +12,33 @@ from typing import Any, TypeAlias
 import onnx
 from onnx import AttributeProto, helper
 
+from mxonnx import MxonnxError
 from mxonnx.plugin import Problem, Refusal
 from mxonnx_importer import _folding, _schemas
 from mxonnx_importer._builder import SymbolBuilder
 from mxonnx_importer._dtypes import Array, dtype_of
+from mxonnx_importer._fold_budget import Budget, is_slow
+from mxonnx_importer._limits import InconsistencyError, check_shape
 from mxonnx_importer._loading import read_array
+from mxonnx_importer._onnx import MAX_NODES, OnnxModel, call_key, domain_of, opsets_of
 from mxonnx_importer._registry import Converters, ImportConverter
 from mxonnx_importer._value import Tensor
 
 Item: TypeAlias = Tensor | list[Tensor] | None
 Body: TypeAlias = Callable[..., list[Any]]
 
-MAX_NESTING = 32
-MAX_NODES = 2_000_000
 _RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
+# These would run a file's text as a pattern, as the process's locale, or through an image library.
+_NEVER_FOLDED = ("RegexFullMatch", "StringNormalizer", "ImageDecoder")
 _GRAPHS = (AttributeProto.GRAPH, AttributeProto.GRAPHS)
 
 
 class _Failed(Exception):  # noqa: N818
     """Something inside a function or a subgraph was refused. `problems` has the cause."""
+
+
+class _TooLarge(MxonnxError):  # noqa: N818
+    """Ends the whole traversal."""
 
 
 @dataclass(frozen=True)
@@ -43,23 +50,20 @@ class Scope:
     depth: int = 0
 
 
-def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
-    return {domain_of(entry.domain): entry.version for entry in imports}
-
-
 class Traversal:
-    def __init__(self, model: onnx.ModelProto, converters: Converters) -> None:
+    def __init__(self, model: OnnxModel, converters: Converters) -> None:
         self.builder = SymbolBuilder()
         self.problems: list[Problem] = []
-        self._converters = converters
-        self._functions = {_call_key(f.domain, f.name, f): f for f in model.functions}
+        self.found_inconsistency = False
+        self._model, self._converters, self._budget = model, converters, Budget()
+        self._functions = {call_key(f.domain, f.name, f): f for f in model.proto.functions}
         self._visited = 0
 
     def initializers(self, graph: onnx.GraphProto) -> dict[str, Item]:
         """Float tensors are weights. Scalars and integers are constants, which can be folded."""
         found: dict[str, Item] = {}
-        arrays = {proto.name: read_array(proto) for proto in graph.initializer}
-        arrays.update({proto.values.name: read_array(proto) for proto in graph.sparse_initializer})
+        arrays = {proto.name: self._stored(proto) for proto in graph.initializer}
+        arrays |= {x.values.name: read_array(x, self._model) for x in graph.sparse_initializer}
         for name, array in arrays.items():
             if array.ndim and array.size and array.dtype.kind not in "biuO":
                 found[name] = self.builder._stored(array, name, is_trained=True, is_original=True)
@@ -67,21 +71,29 @@ class Traversal:
                 found[name] = self.builder.constant(array, name=name)
         return found
 
+    def _stored(self, proto: onnx.TensorProto) -> Array:
+        array = read_array(proto, self._model)
+        self._budget.allow_for(array)
+        return array
+
     def run(self, nodes: Sequence[onnx.NodeProto], wanted: Sequence[str], scope: Scope) -> bool:
         """Whether all of `wanted` is now in the scope."""
         failed: set[str] = set()
-        for node in _live(nodes, wanted):
-            self._visited += 1
+        live = _live(nodes, wanted)
+        self._visited += len(live)
+        if max(self._visited, self.builder._passes * max(len(live), 1)) > MAX_NODES:
+            raise _TooLarge(f"with its loops unrolled, it has over {MAX_NODES:,} nodes, the limit")
+        for node in live:
             name = scope.prefix + (node.name or next(filter(None, node.output), node.op_type))
             try:
-                if scope.depth > MAX_NESTING or self._visited > MAX_NODES:
-                    raise Refusal("the model's functions and loops nest or repeat beyond the limit")
                 if failed.isdisjoint(_reads(node)):
                     self._run_node(_with_attributes(node, scope.attributes), name, scope)
                     continue
                 self.route(node, scope.opsets)  # so that every unsupported operator is listed
             except Refusal as refusal:
-                self.problems.append(Problem(name, node.op_type, refusal.cause, refusal.remedy))
+                self.found_inconsistency |= isinstance(refusal, InconsistencyError)
+                cause = "".join(c if c.isprintable() else repr(c)[1:-1] for c in refusal.cause)
+                self.problems.append(Problem(name, node.op_type, cause, refusal.remedy))
                 if scope.depth:
                     return False
             except _Failed:
@@ -100,6 +112,9 @@ class Traversal:
         results = self._results(node, name, inputs, scope)
         if any(node.output[len(results) :]):
             raise Refusal(f"MXNet gives only {len(results)} of its {len(node.output)} outputs")
+        shapes = [result.shape for result in results if isinstance(result, Tensor)]
+        for shape in shapes:
+            check_shape(shape)
         tensors = [item for item in inputs if isinstance(item, Tensor)]
         can_evaluate = _is_pure(node, inputs) and all(map(_is_knowable, tensors))
 
@@ -107,9 +122,7 @@ class Traversal:
         def evaluated() -> list[Array]:
             read = self.builder.require_constant
             arrays = [read(item) if isinstance(item, Tensor) else None for item in inputs]
-            has_sizes = any(array is not None and array.dtype == object for array in arrays)
-            evaluate = _folding.evaluate_on_sizes if has_sizes else _folding.evaluate
-            return evaluate(node, arrays, scope.opsets)
+            return self._evaluate(node, arrays, shapes, scope)
 
         for position, (output, result) in enumerate(zip(node.output, results, strict=False)):
             if isinstance(result, Tensor) and not _is_knowable(result):
@@ -127,10 +140,18 @@ class Traversal:
         is_on_tensors = 0 < len(tensors) == len(inputs) and "Optional" not in node.op_type
         if schema and is_on_tensors and not _has_graphs(node):
             types = _schemas.infer_types(schema, node, tensors, scope.opsets)
+        shapes = [*map(_schemas.shape_in, types)]
+        for shape in filter(None, shapes):
+            check_shape([dim for dim in shape if dim is not None])
         self.builder._name = name
         given = [tensor for tensor in tensors if tensor is not None]
         can_fold = bool(types) and _is_pure(node, inputs)
-        if can_fold and all(tensor.constant is not None for tensor in given):
+        constants = [tensor.constant for tensor in given if tensor.constant is not None]
+        if (
+            can_fold
+            and len(constants) == len(given)
+            and not is_slow(node.op_type, constants, shapes)
+        ):
             with contextlib.suppress(Refusal):
                 return self._fold(node, tensors, types, scope)
         try:
@@ -157,7 +178,7 @@ class Traversal:
             raise Refusal(f"onnx {onnx.__version__} does not know opset {opset}", "Upgrade onnx.")
         if converter and not (schema and schema.since_version > converter.until):
             return converter
-        function = self._functions.get(_call_key(node.domain, node.op_type, node))
+        function = self._functions.get(call_key(node.domain, node.op_type, node))
         if function or _schemas.has_function(schema):
             return function
         version = f"{domain} " * bool(domain) + f"opset {opset}"
@@ -174,15 +195,23 @@ class Traversal:
         scope: Scope,
     ) -> list[Tensor]:
         arrays = [None if t is None else self.builder.require_constant(t) for t in inputs]
-        room = max(_folding.MAX_FOLDED_ELEMENTS, *(a.size for a in arrays if a is not None))
-        if any(math.prod(dim.dim_value for dim in kind.shape.dim) > room for kind in types):
-            raise Refusal("its result is too large to fold")
-        has_sizes = any(array is not None and array.dtype == object for array in arrays)
-        evaluate = _folding.evaluate_on_sizes if has_sizes else _folding.evaluate
+        results = self._evaluate(node, arrays, [*map(_schemas.shape_in, types)], scope)
         return [
             self.builder.constant(array, dtype_of(kind.elem_type) if kind.elem_type else None)
-            for array, kind in zip(evaluate(node, arrays, scope.opsets), types, strict=False)
+            for array, kind in zip(results, types, strict=False)
         ]
+
+    def _evaluate(
+        self,
+        node: onnx.NodeProto,
+        arrays: Sequence[Array | None],
+        shapes: Sequence[Sequence[Any] | None],
+        scope: Scope,
+    ) -> list[Array]:
+        self._budget.spend(node.op_type, arrays, shapes)
+        has_sizes = any(array is not None and array.dtype == object for array in arrays)
+        evaluate = _folding.evaluate_on_sizes if has_sizes else _folding.evaluate
+        return evaluate(node, arrays, scope.opsets)
 
     def _convert(
         self,
@@ -215,7 +244,7 @@ class Traversal:
         plugin = self._converters.owners[converter]
         try:
             returned = converter.function(b, *arguments, **attrs)
-        except (Refusal, _Failed):
+        except (Refusal, _Failed, _TooLarge):
             raise
         except Exception as error:
             fault = f"raised {type(error).__name__} on {inputs}: {error}"
@@ -230,9 +259,9 @@ class Traversal:
             case AttributeProto.GRAPH:
                 return functools.partial(self._run_body, attribute.g, name, scope)
             case AttributeProto.TENSOR:
-                return read_array(attribute.t)
+                return self._stored(attribute.t)
             case AttributeProto.SPARSE_TENSOR:
-                return read_array(attribute.sparse_tensor)
+                return read_array(attribute.sparse_tensor, self._model)
             case AttributeProto.STRING:
                 return attribute.s.decode(errors="replace")
             case AttributeProto.STRINGS:
@@ -277,14 +306,6 @@ class Traversal:
         return [scope.values[name] for name in wanted]
 
 
-def domain_of(name: str) -> str:
-    return "" if name == "ai.onnx" else name
-
-
-def _call_key(domain: str, name: str, proto: object) -> tuple[str, str, str]:
-    return domain, name, getattr(proto, "overload", "")
-
-
 def _has_graphs(node: onnx.NodeProto) -> bool:
     return any(attribute.type in _GRAPHS for attribute in node.attribute)
 
@@ -292,7 +313,10 @@ def _has_graphs(node: onnx.NodeProto) -> bool:
 def _is_pure(node: onnx.NodeProto, inputs: Sequence[Item]) -> bool:
     """Whether ONNX's reference can compute the node from its inputs alone."""
     is_plain = not any(isinstance(item, list) for item in inputs) and not _has_graphs(node)
-    return is_plain and domain_of(node.domain) == "" and not node.op_type.startswith(_RANDOM)
+    # The reference would look for an attribute's external data in the working directory.
+    is_plain &= not any(x.t.data_location == x.t.EXTERNAL for x in node.attribute)
+    is_excluded = node.op_type.startswith(_RANDOM) or node.op_type in _NEVER_FOLDED
+    return is_plain and domain_of(node.domain) == "" and not is_excluded
 
 
 def _is_knowable(tensor: Tensor) -> bool:

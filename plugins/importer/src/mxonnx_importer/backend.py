@@ -19,6 +19,7 @@ from mxonnx import MxonnxError, load_mxnet
 from mxonnx.plugin import Refusal
 from mxonnx_importer._conversion import convert, graph_inputs
 from mxonnx_importer._dtypes import Array, dtype_of, to_exposed
+from mxonnx_importer._onnx import read_onnx
 from mxonnx_importer._registry import HIGHEST_OPSET, Converters
 
 __all__ = ["prepare", "run_model", "run_node", "supports_device"]
@@ -30,7 +31,7 @@ _converters = Converters()
 
 class _Prepared(base.BackendRep):
     def __init__(self, model: onnx.ModelProto) -> None:
-        self._model = model
+        self._model = read_onnx(model)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         feeds = self._feeds(inputs)
@@ -60,7 +61,7 @@ class _Prepared(base.BackendRep):
         return base.namedtupledict("Outputs", names)(*results)
 
     def _feeds(self, inputs: Any) -> dict[str, Array]:
-        declared = graph_inputs(self._model.graph)
+        declared = graph_inputs(self._model.proto.graph)
         if not all(value.type.HasField("tensor_type") for value in declared):
             raise NotImplementedError("a symbol's inputs can only be tensors")
         if not isinstance(inputs, Mapping):

@@ -54,8 +54,8 @@ def verify(
         atol=atol,
         by_layer=report is not None,
     )
-    file = OnnxFile(Path(onnx_file))
     with contextlib.ExitStack() as stack:
+        file = stack.enter_context(contextlib.closing(OnnxFile(Path(onnx_file))))
         checkpoint = stack.enter_context(open_checkpoint(model, params, epoch=epoch, name=name))
         if report is not None:
             named = [Path(p) for p in (data, *custom_ops, *plugins) if isinstance(p, str | Path)]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mxonnx import MxonnxError
+from mxonnx.formats import read_params
 from mxonnx_verify._compare import Array
 from mxonnx_verify._domains import Domain
 
@@ -30,16 +30,22 @@ def read_data(data: str | os.PathLike[str] | Mapping[str, Any] | None) -> dict[s
         }
     advice = "Write it with numpy.savez(path, NAME=array), one array of numbers per input."
     try:
-        with zipfile.ZipFile(data) as archive:
-            arrays = {
-                name.removesuffix(".npy"): np.asarray(np.load(archive.open(name)))
-                for name in archive.namelist()
-            }
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise MxonnxError(f"cannot read {data} as an .npz file ({error}). {advice}") from error
+        tensors = read_params(data)  # NumPy's own reader evaluates headers, and trusts their sizes
+        for name, tensor in tensors.items():
+            check_size(tensor.shape, f"the array {name!r} in {data}")
+        arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+    except MxonnxError as error:
+        raise MxonnxError(f"{error}\n{data} must be an .npz file. {advice}") from error
     if not arrays:
         raise MxonnxError(f"{data} holds no arrays. {advice}")
     return arrays
+
+
+def check_size(shape: tuple[int, ...], what: str) -> None:
+    if math.prod(shape) > _MOST_ELEMENTS:
+        raise MxonnxError(
+            f"{what} has the shape {shape}, and MXNet holds at most {_MOST_ELEMENTS:,} elements."
+        )
 
 
 def as_dtype(name: str, array: Array, dtype: np.dtype[Any]) -> Array:
@@ -67,8 +73,7 @@ def generated(
     rng: np.random.Generator,
     positive: bool,
 ) -> Feed:
-    if np.prod(shape, dtype=float) > _MOST_ELEMENTS:
-        raise MxonnxError(f"an input of shape {shape} is too large for MXNet. Pass smaller sizes.")
+    check_size(shape, "an input")
     values: Array
     kind, low, high = domain or (None, 0, 0)
     if kind in ("indices", "lengths"):

@@ -1,9 +1,9 @@
-"""The ONNX model under test, and ONNX Runtime."""
+"""The ONNX model under test."""
 
 from __future__ import annotations
 
-import importlib
-import os
+import contextlib
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -15,8 +15,13 @@ import onnx
 
 from mxonnx import MxonnxError
 from mxonnx_verify._compare import Array
+from mxonnx_verify._feeds import check_size
+from mxonnx_verify._onnx import opsets_of, read_onnx
+from mxonnx_verify._runtime import OnnxRunError, Session, runtime_version
 
 Dims = tuple[int | str | None, ...]
+
+_DATA_FOLDER_SINCE = (1, 21)  # ONNX Runtime can then be told where a model's external data is
 
 
 class OnnxInput(NamedTuple):
@@ -24,106 +29,84 @@ class OnnxInput(NamedTuple):
     dims: Dims | None
 
 
-class OnnxRunError(MxonnxError):
-    """ONNX Runtime loaded the model, but could not run it."""
-
-
 class OnnxFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._runtime = _load_runtime()
-        model = _read(path)
-        graph = model.graph
+        version = runtime_version()
+        try:
+            source = read_onnx(path)
+        except MxonnxError as error:
+            if path.suffix.lower() == ".onnx":
+                raise
+            raise MxonnxError(
+                f"{error}\nName the MXNet model first and the ONNX file last."
+            ) from error
+        model, graph = source.proto, source.proto.graph
         stored = {tensor.name for tensor in graph.initializer}
-        self.inputs = {v.name: _input(v) for v in graph.input if v.name not in stored}
+        stored.update(sparse.values.name for sparse in graph.sparse_initializer)
+        self.inputs = {v.name: _input(v, path) for v in graph.input if v.name not in stored}
         self.outputs = [value.name for value in graph.output]
         self.values = {name for node in graph.node for name in node.output}
         self.is_ours = model.producer_name == "mxonnx"
-        self.opset = max((o.version for o in model.opset_import if not o.domain), default=0)
-        locations = {
-            entry.value
-            for tensor in graph.initializer
-            for entry in tensor.external_data
-            if entry.key == "location"
-        }
-        if any(Path(name).is_absolute() or ".." in Path(name).parts for name in locations):
-            raise MxonnxError(f"{path} names weights outside its folder. Save it again.")
-        self._locations = sorted(locations)
-        self.files = [path, *(path.parent / name for name in self._locations)]
+        self.opset = opsets_of(model.opset_import).get("", 0)
+        self._data_files = source.data_files
+        self.files = [path, *(path.parent / location for location in sorted(self._data_files))]
         self.versions = {
             "onnx": onnx.__version__,
-            "onnxruntime": self._runtime.__version__,
+            "onnxruntime": version,
             "opset": str(self.opset),
         }
-        del model, graph  # so that the weights are not held twice
-        self._session = self._open(path)
+        del source, model, graph  # so that the weights are not held twice
+        self._session = Session(path, path)
+
+    def close(self) -> None:
+        self._session.close()
 
     def run(self, inputs: Mapping[str, Array]) -> list[Array]:
-        return _run(self._session, self.outputs, inputs)
+        return self._session.run(self.outputs, inputs)
+
+    def check_runs(self) -> None:
+        """Refuse a model of fixed sizes that fails even on zeros: no input is to blame for that."""
+        zeros = {}
+        for name, (dtype, dims) in self.inputs.items():
+            fixed = [dim for dim in dims or () if isinstance(dim, int)]
+            if dims is None or len(fixed) < len(dims):
+                return
+            zeros[name] = np.zeros(fixed, dtype)
+        try:
+            self.run(zeros)
+        except OnnxRunError as error:
+            raise MxonnxError(
+                f"nothing was compared: {self.path} does not run at its own input shapes. {error}"
+            ) from error
 
     def run_inner(self, names: Sequence[str], inputs: Mapping[str, Array]) -> list[Array]:
         """The values called `names`, from a copy of the model that has them as outputs."""
-        model = _read(self.path)
-        model.graph.output.extend(
-            onnx.ValueInfoProto(name=name) for name in names if name not in self.outputs
-        )
+        added = [onnx.ValueInfoProto(name=name) for name in names if name not in self.outputs]
+        # Protobuf merges messages that follow each other.
+        ending = onnx.ModelProto(graph=onnx.GraphProto(output=added)).SerializeToString()
+        version = tuple(map(int, re.findall("[0-9]+", runtime_version())[:2]))
+        if self._data_files and version >= _DATA_FOLDER_SINCE:
+            return self._run_copy(self.path.read_bytes() + ending, names, inputs)
         with tempfile.TemporaryDirectory(prefix="mxonnx-") as folder:
-            for location in self._locations:
-                source, target = self.path.parent / location, Path(folder, location)
+            for location, source in self._data_files.items():
+                target = Path(folder, location)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, target)
-            copy = Path(folder, f"{os.urandom(6).hex()}.onnx")
-            copy.write_bytes(model.SerializeToString())
-            del model
-            return _run(self._open(copy, optimize=False), names, inputs)
+            copy = Path(folder, f"{Path(folder).name}.onnx")
+            shutil.copyfile(self.path, copy)
+            with copy.open("ab") as file:
+                file.write(ending)
+            return self._run_copy(copy, names, inputs)
 
-    def _open(self, path: Path, optimize: bool = True) -> Any:
-        options = self._runtime.SessionOptions()
-        options.log_severity_level = 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if not optimize:
-            options.graph_optimization_level = self._runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        try:
-            return self._runtime.InferenceSession(
-                str(path), options, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:  # its errors have no common base
-            raise MxonnxError(
-                f"ONNX Runtime {self._runtime.__version__} cannot load {self.path}: {error}\n"
-                "If the opset is too new for it, upgrade it or export with a lower --opset."
-            ) from error
+    def _run_copy(
+        self, model: Path | bytes, names: Sequence[str], inputs: Mapping[str, Array]
+    ) -> list[Array]:
+        with contextlib.closing(Session(self.path, model, optimize=False)) as session:
+            return session.run(names, inputs)
 
 
-def _run(session: Any, names: Sequence[str], inputs: Mapping[str, Array]) -> list[Array]:
-    try:
-        return [np.asarray(value) for value in session.run(list(names), dict(inputs))]
-    except Exception as error:
-        raise OnnxRunError(f"ONNX Runtime failed: {str(error).strip()}") from error
-
-
-def _load_runtime() -> Any:
-    try:
-        return importlib.import_module("onnxruntime")
-    except ImportError as error:
-        raise MxonnxError(
-            f"verify needs ONNX Runtime ({error}). Install it with `pip install onnxruntime`."
-        ) from error
-
-
-def _read(path: Path) -> onnx.ModelProto:
-    advice = "Name the MXNet model first and the ONNX file last."
-    try:
-        model = onnx.ModelProto.FromString(path.read_bytes())
-    except OSError as error:
-        raise MxonnxError(f"cannot read {path}: {error.strerror}. {advice}") from error
-    except Exception as error:  # protobuf's error depends on its backend
-        raise MxonnxError(f"{path} is not an ONNX model, or is cut short. {advice}") from error
-    if not model.graph.output:
-        raise MxonnxError(f"{path} is not an ONNX model with outputs. {advice}")
-    return model
-
-
-def _input(value: onnx.ValueInfoProto) -> OnnxInput:
+def _input(value: onnx.ValueInfoProto, path: Path) -> OnnxInput:
     tensor = value.type.tensor_type
     try:
         dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
@@ -131,10 +114,11 @@ def _input(value: onnx.ValueInfoProto) -> OnnxInput:
         dtype = np.dtype(object)
     if dtype.kind not in "biuf" or tensor.elem_type == onnx.TensorProto.BFLOAT16:
         raise MxonnxError(
-            f"the input {value.name!r} has a type that verify cannot feed. "
+            f"the input {value.name!r} of {path} has a type that verify cannot feed. "
             "Export the model with inputs of a NumPy number type."
         )
     dims = tuple(
         dim.dim_value if dim.dim_value > 0 else dim.dim_param or None for dim in tensor.shape.dim
     )
+    check_size(tuple(d for d in dims if isinstance(d, int)), f"the input {value.name!r} of {path}")
     return OnnxInput(dtype, dims if tensor.HasField("shape") else None)

@@ -30,7 +30,7 @@ class Verification:
                 numbers = (output[k] for k in ("max_abs_error", "max_rel_error", "rtol", "atol"))
                 verdict = ": ".join(filter(None, [output["verdict"], output["detail"]]))
                 rows.append([output["name"], output["shape"], *map(_number, numbers), verdict])
-            lines.append(table(rows, indent="  "))
+            lines += table(rows, indent="  ").split("\n")
         lines += [f"note: {text}" for text in details["notes"]]
         lines += [f"warning: {text}" for text in details["warnings"]]
         if layer := details["diverging_layer"]:
@@ -47,7 +47,7 @@ class Verification:
             f"{'agrees with' if self else 'differs from'} {details['model']} in MXNet "
             f"{versions['mxnet']}"
         )
-        return "\n".join(lines)
+        return "\n".join(table([[line]]) for line in lines)  # which spells out control codes
 
 
 def _number(value: float | None) -> str:

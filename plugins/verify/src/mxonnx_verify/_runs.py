@@ -14,10 +14,11 @@ from mxonnx_verify._compare import Array, Tolerance, compare, failure
 from mxonnx_verify._detections import ranked, unswap
 from mxonnx_verify._domains import Domains
 from mxonnx_verify._feeds import Feed, generated, repeated
-from mxonnx_verify._onnx_file import OnnxFile, OnnxRunError
+from mxonnx_verify._onnx_file import OnnxFile
 from mxonnx_verify._pairing import Pairing
 from mxonnx_verify._process import Mxnet, MxnetError
 from mxonnx_verify._reference import reference_graph
+from mxonnx_verify._runtime import OnnxRunError
 from mxonnx_verify._sizes import Choice, Shapes, Sizes
 
 
@@ -109,6 +110,7 @@ class Runner:
             try:
                 actual = self._file.run(_arrays(feeds))
             except OnnxRunError as error:
+                self._file.check_runs()
                 results = [failure(array, self._tolerance, str(error)) for array in expected]
             else:
                 results = self._compare(self._found.heads, expected, actual)

@@ -65,8 +65,8 @@ def check(checkpoint: Checkpoint, file: OnnxFile, request: Request) -> dict[str,
         files = [_hashed(path) for path in (*checkpoint.files, *file.files) if path.is_file()]
     except (OSError, MemoryError) as error:
         raise MxonnxError(
-            f"nothing was compared ({error or 'out of memory'}). verify needs memory and "
-            "temporary space (TMPDIR) for the weights and for every layer's output."
+            f"{file.path} was not compared ({str(error) or 'out of memory'}). verify needs memory "
+            "and temporary space (TMPDIR) for the weights and for every layer's output."
         ) from error
     return {
         "model": checkpoint.name,

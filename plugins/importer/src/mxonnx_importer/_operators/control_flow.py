@@ -7,13 +7,13 @@ from typing import TypeAlias
 import numpy as np
 
 from mxonnx.plugin import Dim, Refusal
+from mxonnx_importer._limits import MAX_ITERATIONS
 from mxonnx_importer._operators.shapes import stack
 from mxonnx_importer._operators.slicing import unstack
 from mxonnx_importer.plugin import Body, Constant, SymbolBuilder, Tensor, import_converter
 
 Item: TypeAlias = Tensor | list[Tensor] | None
 
-MAX_ITERATIONS = 2048
 _UNROLLED = f"It is unrolled, so it needs a fixed number of iterations, at most {MAX_ITERATIONS}."
 
 
@@ -82,7 +82,9 @@ def loop(
             iteration + 1 if is_known and condition is not None else limit or iteration
         )
         entered = b.constant(np.ones(going.shape, bool))
-        goes_on, *results = body(b.constant(iteration, np.int64), entered, *state)
+        most = MAX_ITERATIONS if limit is None else min(limit, MAX_ITERATIONS)
+        with b._unrolling(iteration + 1 if is_known and condition is not None else most, most):
+            goes_on, *results = body(b.constant(iteration, np.int64), entered, *state)
         steps.append(results[len(state) :])
         if is_known:
             state = results[: len(state)]
@@ -117,7 +119,8 @@ def scan(
         _check_iterations(data.shape[axis])
         sequences.append(unstack(b, data, axis)[:: -1 if setting(scan_input_directions, i) else 1])
     for items in zip(*sequences, strict=True):
-        results = body(*state, *items)
+        with b._unrolling(len(sequences[0]), len(sequences[0])):
+            results = body(*state, *items)
         state = results[: len(state)]
         steps.append(results[len(state) :])
     for i, column in enumerate(zip(*steps, strict=True)):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mxonnx.plugin import Refusal
+from mxonnx_importer._limits import InconsistencyError, check_parts
 from mxonnx_importer._operators.windows import (
     Ints,
     Window,
@@ -148,7 +149,7 @@ def expect_operands(
 
 def _expect_groups(channels: int, group: int, bias: Tensor | None, filters: int) -> None:
     if group < 1 or channels % group:
-        raise Refusal(f"{channels} channels do not make {group} equal groups")
+        raise InconsistencyError(f"{channels} channels do not make {group} equal groups")
     if bias:
         expect_dims(bias, [filters], "the bias")
 
@@ -158,7 +159,7 @@ def _dilated(b: SymbolBuilder, weight: Tensor, window: Window) -> Tensor:
     for axis, (gap, reach) in enumerate(zip(window.dilations, window.reach, strict=True), 2):
         if weight.shape[axis] != reach:
             shape = [*weight.shape[:axis], weight.shape[axis] * gap, *weight.shape[axis + 1 :]]
-            zeros = [b.op.zeros_like(weight)] * (gap - 1)
+            zeros = [b.op.zeros_like(weight)] * check_parts(gap - 1, "gaps")
             spaced = b.op.stack(weight, *zeros, axis=axis + 1, num_args=gap)
             spaced = spaced.typed([*weight.shape[: axis + 1], gap, *weight.shape[axis + 1 :]])
             weight = b.slice(b.reshape(spaced, shape), axis, 0, reach)

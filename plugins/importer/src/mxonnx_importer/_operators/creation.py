@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from mxonnx.plugin import Dim, Refusal, Size, ceil_div, size_max
+from mxonnx_importer._limits import check_constant
 from mxonnx_importer._operators.gathering import positions, size_tensor
 from mxonnx_importer._operators.narrowing import narrow, widen
 from mxonnx_importer._operators.shapes import along, dims_in, insert_axis
@@ -39,7 +40,7 @@ def range_(
         if step == 0:
             raise Refusal("its step is 0")
         wide = dtype if dtype.itemsize > 2 else dtype_of(stash_type)
-        steps = np.arange(max(math.ceil((last - first) / step), 0)).astype(wide)
+        steps = np.arange(check_constant(max(math.ceil((last - first) / step), 0))).astype(wide)
         return b.constant(wide.type(first) + steps * wide.type(step), dtype)
     (begin,), (end,), stride = dims_in(given), dims_in(limit), int(delta.item())
     if stride == 0:

@@ -7,6 +7,7 @@ import operator
 import numpy as np
 
 from mxonnx.plugin import Dim, Refusal
+from mxonnx_importer._limits import check_constant
 from mxonnx_importer._operators.convolution import conv, expect_operands
 from mxonnx_importer._operators.interpolation import (
     Tap,
@@ -109,6 +110,7 @@ def deform_conv(
     counts = [*map(operator.index, window.positions(data.shape[2:]))]
     places, windows = math.prod(window.kernel), math.prod(counts)
     expect_dims(offset, [batch, offset_group * places * rank, *counts], "the offset")
+    check_constant(places * windows)
     shifts = b.reshape(widened(b, offset), [-1, places, rank, windows])
     in_kernel, starts = (np.indices(dims).reshape(rank, -1) for dims in (window.kernel, counts))
     taps = []

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mxonnx.plugin import DType, Refusal
+from mxonnx_importer._limits import InconsistencyError, check_parts
 from mxonnx_importer._operators.windows import along, expect_choice, expect_dims, widened
 from mxonnx_importer.plugin import SymbolBuilder, Tensor, dtype_of, import_converter
 
@@ -122,7 +123,7 @@ def group_normalization(
 ) -> Tensor:
     channels = operator.index(data.shape[1])
     if num_groups < 1 or channels % num_groups:
-        raise Refusal(f"{channels} channels do not make {num_groups} equal groups")
+        raise InconsistencyError(f"{channels} channels do not make {num_groups} equal groups")
     is_per_group = b.opset < 21
     for parameter in scale, bias:
         expect_dims(parameter, [num_groups if is_per_group else channels], "a parameter")
@@ -169,6 +170,7 @@ def lrn(
     wide = widened(b, data)
     if data.rank == 4 and size % 2 and wide.dtype == np.float32:
         return b.cast(b.op.LRN(wide, nsize=size, alpha=alpha, beta=beta, knorm=bias), data.dtype)
+    check_parts(size, "neighbours")
     front, back = (
         b.full([data.shape[0], count, *data.shape[2:]], 0, wide.dtype)
         for count in ((size - 1) // 2, size // 2)

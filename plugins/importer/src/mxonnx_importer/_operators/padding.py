@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mxonnx.plugin import Dim, Refusal, Size
+from mxonnx_importer._limits import check_constant
 from mxonnx_importer._operators.shapes import dims_in, integers_in, with_dim
 from mxonnx_importer._operators.slicing import take
 from mxonnx_importer.plugin import Constant, SymbolBuilder, Tensor, import_converter
@@ -17,6 +18,7 @@ def _pad_axis(
 ) -> Tensor:
     size = data.shape[axis]
     if mode != "constant" and not isinstance(size, Size):
+        check_constant(size + int(before) + int(after))
         sources = np.pad(np.arange(size), (int(before), int(after)), mode)  # type: ignore[call-overload]
         return take(b, data, b.constant(sources), axis)
 
@@ -25,7 +27,7 @@ def _pad_axis(
             return []
         if mode == "constant":
             return [b.broadcast_to(fill, with_dim(data.shape, axis, width))]
-        steps = np.arange(int(width))
+        steps = np.arange(check_constant(int(width)))
         sides = {
             "edge": (steps * 0, steps * 0 - 1),
             "reflect": (steps[::-1] + 1, -2 - steps),

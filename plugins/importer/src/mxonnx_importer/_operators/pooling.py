@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mxonnx.plugin import Dim, Refusal
+from mxonnx_importer._limits import check_parts
 from mxonnx_importer._operators.windows import Ints, Window, padded, widened
 from mxonnx_importer.plugin import SymbolBuilder, Tensor, import_converter
 
@@ -168,6 +169,7 @@ def _taps(b: SymbolBuilder, data: Tensor, window: Window, axis: int) -> list[Ten
     reach, step = window.reach[axis - 2], window.strides[axis - 2]
     shape = [*data.shape]
     shape[axis] = (shape[axis] - reach) // step + 1
+    check_parts(window.kernel[axis - 2], "kernel places")
     return [
         b.slice(data, axis, start, start + 1 - reach or None, step).typed(shape)
         for start in range(0, reach, window.dilations[axis - 2])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mxonnx.plugin import Refusal
+from mxonnx_importer._limits import InconsistencyError, check_parts
 from mxonnx_importer._operators.accumulation import widened
 from mxonnx_importer._operators.dense import linear
 from mxonnx_importer._operators.narrowing import narrow
@@ -142,7 +143,7 @@ def _unrolled(
         bool(layer.linear_before_reset),
     )
     projected, history = linear(b, data, weight, b.slice(bias, 0, 0, width)), []
-    for step in range(operator.index(data.shape[0])):
+    for step in range(check_parts(operator.index(data.shape[0]), "time steps")):
         states = getattr(cell, layer.kind)(b.slice(projected, 0, step, step + 1), *states)
         history.append(states)
     return [b.concat(steps, 0) for steps in zip(*history, strict=True)]
@@ -206,7 +207,9 @@ def _convert(
         raise Refusal(f"direction {layer.direction!r} is not one of {list(_IS_BACKWARD)}")
     rows = (layer.directions, len(_GATE_ORDER[layer.kind]) * (layer.hidden_size or layer.size))
     if layer.weight.shape[:2] != rows or layer.recurrence.shape[:2] != rows:
-        raise Refusal(f"its weights {layer.weight!r} and {layer.recurrence!r} do not fit its size")
+        raise InconsistencyError(
+            f"its weights {layer.weight!r} and {layer.recurrence!r} do not fit its size"
+        )
     if layer.peepholes and layer.peepholes.constant is not None:
         layer = layer if layer.peepholes.constant.any() else replace(layer, peepholes=None)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mxonnx.plugin import Refusal
+from mxonnx_importer._limits import check_parts
 from mxonnx_importer._operators.control_flow import Item
 from mxonnx_importer._operators.shapes import dims_in, join, stack
 from mxonnx_importer._operators.slicing import split_into, unstack
@@ -69,6 +70,7 @@ def split_to_sequence(
     if split is not None and split.ndim:
         return [split_into(b, data, axis, dims_in(split))]
     size, length = int(data.shape[axis]), 1 if split is None else int(split.item())
+    check_parts(len(range(0, size, length)), "parts")
     return [split_into(b, data, axis, [min(length, size - at) for at in range(0, size, length)])]
 
 

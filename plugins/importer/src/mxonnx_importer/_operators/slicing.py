@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from mxonnx.plugin import Dim, Refusal, Size, ceil_div, size_max, size_min
+from mxonnx_importer._limits import InconsistencyError, check_constant, check_parts
 from mxonnx_importer._operators.shapes import dims_in, empty, integers_in, with_dim
 from mxonnx_importer.plugin import Constant, SymbolBuilder, Tensor, import_converter
 
@@ -34,7 +35,7 @@ def cut(b: SymbolBuilder, data: Tensor, axis: int, start: Dim, stop: Dim, step: 
     begin = None if start * (1 if step > 0 else -1) <= -_BEYOND_ANY_SIZE else start
     end = None if stop * (1 if step > 0 else -1) >= _BEYOND_ANY_SIZE else stop
     if step != 1 and data.rank > _MAX_STRIDED_RANK:
-        return take(b, data, b.constant(np.arange(int(size))[begin:end:step]), axis)
+        return take(b, data, b.constant(np.arange(check_constant(int(size)))[begin:end:step]), axis)
     if step == 1 and isinstance(size, Size):
         return _cut_free_axis(b, data, axis, begin or 0, end)
     return b.slice(data, axis, begin, end, max(-_BEYOND_ANY_SIZE, min(step, _BEYOND_ANY_SIZE)))
@@ -121,7 +122,7 @@ def slice_by_inputs(
 def split_into(b: SymbolBuilder, data: Tensor, axis: int, lengths: Sequence[Dim]) -> list[Tensor]:
     surplus = data.shape[axis] - sum(lengths)
     if (isinstance(surplus, int) and surplus) or any(isinstance(n, int) and n < 0 for n in lengths):
-        raise Refusal(f"axis {axis} of {data!r} does not split into {list(lengths)}")
+        raise InconsistencyError(f"axis {axis} of {data!r} does not split into {list(lengths)}")
     if len(lengths) > 1 and len(set(lengths)) == 1 and lengths[0] != 0:
         parts = b.op.SliceChannel(data, axis=axis, num_outputs=len(lengths))
         shape = with_dim(data.shape, axis, lengths[0])
@@ -130,7 +131,7 @@ def split_into(b: SymbolBuilder, data: Tensor, axis: int, lengths: Sequence[Dim]
 
 
 def unstack(b: SymbolBuilder, data: Tensor, axis: int) -> list[Tensor]:
-    count = int(data.shape[axis])
+    count = check_parts(int(data.shape[axis]), "slices")
     parts = b.op.SliceChannel(data, axis=axis, num_outputs=count, squeeze_axis=data.rank > 1)
     return [parts.output(i).typed(with_dim(data.shape, axis)) for i in range(count)]
 
@@ -146,7 +147,7 @@ def split(
     num_outputs: int | None = None,
 ) -> list[Tensor]:
     axis = b.axis(axis, data.rank)
-    size, count = data.shape[axis], num_outputs or b.output_count
+    size, count = data.shape[axis], check_parts(num_outputs or b.output_count, "parts")
     lengths = dims_in(split if given is None else given)
     if not lengths and num_outputs:
         length = ceil_div(int(size), count)
