@@ -10,6 +10,15 @@ _HALVES = (np.dtype(np.float16), BFLOAT16)
 _MIXED_PRECISION = (np.dtype(np.float32), *_HALVES)
 
 
+def _cast(b: Builder, data: Value, dtype: DType) -> Value:
+    if dtype == BFLOAT16:
+        b.notice(
+            "the model uses bfloat16. On a CPU, ONNX Runtime computes each step in float32 and "
+            "rounds it. --dtype float32 leaves out the rounding and its nodes"
+        )
+    return b.cast(data, dtype)
+
+
 @converter(
     "Cast",
     "cast",
@@ -18,15 +27,15 @@ _MIXED_PRECISION = (np.dtype(np.float32), *_HALVES)
     limits="A float that the integer dtype cannot hold is undefined, in MXNet as in ONNX.",
 )
 def cast(b: Builder, data: Value, *, dtype: DType) -> Value:
-    return b.cast(data, dtype)
+    return _cast(b, data, dtype)
 
 
-@converter("amp_cast")
+@converter("amp_cast", "_npi_amp_cast")
 def amp_cast(b: Builder, data: Value, *, dtype: DType) -> Value:
-    return b.cast(data, dtype) if data.dtype in _MIXED_PRECISION else data
+    return _cast(b, data, dtype) if data.dtype in _MIXED_PRECISION else data
 
 
-@converter("amp_multicast")
+@converter("amp_multicast", "_npi_amp_multicast")
 def amp_multicast(
     b: Builder, first: Value, *rest: Value, num_outputs: int, cast_narrow: bool = False
 ) -> list[Value]:
@@ -49,7 +58,9 @@ def identity(b: Builder, data: Value) -> Value:
 
 IDENTITIES = [
     converter("_copy", "identity")(identity),
-    converter("BlockGrad", "stop_gradient", "_sparse_stop_gradient")(identity),
+    converter("BlockGrad", "stop_gradient", "_sparse_stop_gradient", "_npx_stop_gradient")(
+        identity
+    ),
     converter("_CrossDeviceCopy")(identity),
     converter("_contrib_gradientmultiplier", ignores=("scalar", "is_int"))(identity),
     converter(
