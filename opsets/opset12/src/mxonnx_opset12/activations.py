@@ -33,7 +33,19 @@ sigmoid = native("Sigmoid", lambda b, x: 1 / (b.op.Exp(-x) + 1))
 softsign = native("Softsign", lambda b, x: x / (b.op.Abs(x) + 1))
 _softrelu = native("Softplus", _double_softrelu)
 
-CONVERTERS = [converter("sigmoid", "_sparse_sigmoid")(sigmoid), converter("softsign")(softsign)]
+CONVERTERS = [
+    converter("sigmoid", "_sparse_sigmoid")(sigmoid),
+    converter("softsign", "_npx_softsign")(softsign),
+]
+
+
+def log_sigmoid(b: Builder, data: Value) -> Value:
+    return -_softrelu(b, -data)
+
+
+def mish(b: Builder, data: Value) -> Value:
+    return data * tanh(b, _softrelu(b, data))
+
 
 _ACTIVATIONS: dict[str, UnaryKernel] = {
     "relu": relu,
@@ -42,8 +54,8 @@ _ACTIVATIONS: dict[str, UnaryKernel] = {
     "softrelu": _softrelu,
     "softsign": softsign,
     # These two came with MXNet 2.0.
-    "log_sigmoid": lambda b, x: -_softrelu(b, -x),
-    "mish": lambda b, x: x * b.op.Tanh(_softrelu(b, x)),
+    "log_sigmoid": log_sigmoid,
+    "mish": mish,
 }
 
 
@@ -67,7 +79,9 @@ def hard_sigmoid(b: Builder, data: Value, *, alpha: float = 0.2, beta: float = 0
 
 def _aligned_slopes(b: Builder, data: Value, gamma: Value) -> Value:
     """`gamma`, shaped to broadcast. It spans the channels, the batch, or both."""
-    if not 1 <= gamma.rank <= min(data.rank, 2):
+    if gamma.rank == 0:
+        return b.cast_weight(gamma, data)
+    if gamma.rank > min(data.rank, 2):
         raise Refusal(
             f"gamma is {gamma!r}, which does not fit the first two axes of {data!r}",
             "Check the input's shape, and that the weights belong to this symbol.",
@@ -108,7 +122,9 @@ def leaky_relu(
     data: Value,
     gamma: Weight | None = None,
     *,
-    act_type: Literal["leaky", "prelu", "rrelu", "elu", "selu", "gelu"] = "leaky",
+    act_type: Literal[
+        "leaky", "prelu", "rrelu", "elu", "selu", "gelu", "gelu_erf", "gelu_tanh"
+    ] = "leaky",
     slope: float = 0.25,
     lower_bound: float = 0.125,
     upper_bound: float = 0.334,
@@ -121,10 +137,11 @@ def leaky_relu(
         result = _double_leaky(b, data, slopes) if is_double(data) else b.op.PRelu(data, slopes)
         return b.declare(result, data.shape)
     match act_type:
-        case "gelu":
+        case "gelu" | "gelu_erf" | "gelu_tanh":
             # MXNet computes it in float32 for float64 too.
             x = b.cast(data, np.float32) if is_double(data) else data
-            return b.cast(b.op.Gelu(x), data.dtype)
+            approximate = "tanh" if act_type == "gelu_tanh" else None
+            return b.cast(b.op.Gelu(x, approximate=approximate), data.dtype)
         case "elu":
             return _double_elu(b, data, slope) if is_double(data) else b.op.Elu(data, alpha=slope)
         case "selu" if is_double(data):
@@ -138,6 +155,9 @@ def leaky_relu(
 
 
 @emitter("Gelu")
-def gelu(b: Builder, write: Write, data: Value) -> Value:
+def gelu(b: Builder, write: Write, data: Value, *, approximate: str = "none") -> Value:
     """In the order that ONNX Runtime fuses into one kernel."""
+    if approximate == "tanh":
+        inner = (data + b.op.Pow(data, 3.0) * 0.044715) * math.sqrt(2 / math.pi)
+        return data * 0.5 * (b.op.Tanh(inner) + 1)
     return data * (b.op.Erf(data / math.sqrt(2)) + 1) * 0.5

@@ -12,9 +12,24 @@ from mxonnx_opset12.windows import per_axis
 
 @converter(
     "_contrib_AdaptiveAvgPooling2D",
+    # MXNet 2.0 gives it all of Pooling's attributes.
+    ignores=(
+        "kernel",
+        "stride",
+        "pad",
+        "pool_type",
+        "global_pool",
+        "pooling_convention",
+        "p_value",
+        "count_include_pad",
+        "layout",
+    ),
     limits="With uneven windows or a free size, an infinity or NaN spreads over its whole channel.",
 )
-def adaptive_avg_pooling(b: Builder, data: Value, *, output_size: tuple[int, ...] = ()) -> Value:
+def adaptive_avg_pooling(
+    b: Builder, data: Value, *, output_size: tuple[int, ...] | None = None
+) -> Value:
+    output_size = output_size or ()
     b.expect_rank(data, 4)
     expect_float(data)
     # MXNet pools globally for more than two sizes, as it does for none.

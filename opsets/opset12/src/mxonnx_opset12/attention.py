@@ -6,7 +6,7 @@ from mxonnx.plugin import Builder, Refusal, Value, converter
 from mxonnx_opset12.products import matrix_product
 
 
-def _by_head(b: Builder, packed: Value, heads: int, parts: int) -> list[Value]:
+def by_head(b: Builder, packed: Value, heads: int, parts: int) -> list[Value]:
     """(length, batch, heads * parts * width) as `parts` of (batch * heads, length, width).
 
     Both products of a layer ask for the same nodes, so they share them.
@@ -34,31 +34,34 @@ def _scores(b: Builder, queries: Value, keys: Value) -> Value:
 
 
 def _attend(b: Builder, packed: Value, attention: Value, heads: int, parts: int) -> Value:
-    values = _by_head(b, packed, heads, parts)[-1]
+    values = by_head(b, packed, heads, parts)[-1]
     context = b.transpose(matrix_product(b, attention, values), [1, 0, 2])
     return b.reshape(context, [attention.shape[1], packed.shape[1], heads * values.shape[2]])
 
 
-@converter("_contrib_interleaved_matmul_selfatt_qk")
+@converter("_contrib_interleaved_matmul_selfatt_qk", "_npx_interleaved_matmul_selfatt_qk")
 def self_attention_scores(b: Builder, queries_keys_values: Value, *, heads: int) -> Value:
-    queries, keys, _ = _by_head(b, queries_keys_values, heads, 3)
+    queries, keys, _ = by_head(b, queries_keys_values, heads, 3)
     return _scores(b, queries, keys)
 
 
-@converter("_contrib_interleaved_matmul_selfatt_valatt")
+@converter("_contrib_interleaved_matmul_selfatt_valatt", "_npx_interleaved_matmul_selfatt_valatt")
 def self_attention_context(
     b: Builder, queries_keys_values: Value, attention: Value, *, heads: int
 ) -> Value:
     return _attend(b, queries_keys_values, attention, heads, 3)
 
 
-@converter("_contrib_interleaved_matmul_encdec_qk")
+@converter("_contrib_interleaved_matmul_encdec_qk", "_npx_interleaved_matmul_encdec_qk")
 def cross_attention_scores(b: Builder, queries: Value, keys_values: Value, *, heads: int) -> Value:
-    return _scores(b, _by_head(b, queries, heads, 1)[0], _by_head(b, keys_values, heads, 2)[0])
+    return _scores(b, by_head(b, queries, heads, 1)[0], by_head(b, keys_values, heads, 2)[0])
 
 
-@converter("_contrib_interleaved_matmul_encdec_valatt")
+@converter("_contrib_interleaved_matmul_encdec_valatt", "_npx_interleaved_matmul_encdec_valatt")
 def cross_attention_context(
     b: Builder, keys_values: Value, attention: Value, *, heads: int
 ) -> Value:
     return _attend(b, keys_values, attention, heads, 2)
+
+
+_by_head = by_head

@@ -59,7 +59,12 @@ def batch_norm(
     return [output, mean, 1 / b.op.Sqrt(variance + eps)]
 
 
-@converter("_contrib_BatchNormWithReLU", ignores=_TRAINING + _CALIBRATION, outputs=_OUTPUTS)
+@converter(
+    "_contrib_BatchNormWithReLU",
+    "_npx_batch_norm_with_relu",
+    ignores=_TRAINING + _CALIBRATION,
+    outputs=_OUTPUTS,
+)
 def batch_norm_with_relu(
     b: Builder,
     data: Value,
@@ -100,6 +105,7 @@ def batch_norm_v1(
 
 @converter(
     "_contrib_SyncBatchNorm",
+    "_npx_sync_batch_norm",
     ignores=(*_TRAINING, "ndev", "key", "output_mean_var"),
     outputs=_OUTPUTS,
     limits="The mean and var outputs are refused: MXNet leaves them unset at inference.",

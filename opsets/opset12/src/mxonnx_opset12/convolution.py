@@ -66,7 +66,7 @@ def deconvolution(
     dilate: tuple[int, ...] = (),
     pad: tuple[int, ...] = (),
     adj: tuple[int, ...] = (),
-    target_shape: tuple[int, ...] = (),
+    target_shape: tuple[int, ...] | None = (),
     num_group: int = 1,
     no_bias: bool = True,
     layout: Layout | None = None,
@@ -80,7 +80,7 @@ def deconvolution(
     inputs = data, weight, _bias(b, bias, no_bias, num_filter, data)
     attributes = _attributes(window, num_group)
 
-    if not any(target_shape):
+    if target_shape is None or not any(target_shape):
         adj = per_axis("adj", adj, window.rank, least=0)
         if any(extra >= step for extra, step in zip(adj, window.stride, strict=True)):
             raise Refusal(f"adj={adj} must be below stride={window.stride}", CORRECT_THE_FILE)

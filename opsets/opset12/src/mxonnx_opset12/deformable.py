@@ -133,7 +133,11 @@ def _convolve(
     return b.declare(result, [count, filters, *size])
 
 
-@converter("_contrib_ModulatedDeformableConvolution", ignores=["im2col_step"])
+@converter(
+    "_contrib_ModulatedDeformableConvolution",
+    "_npx_modulated_deformable_convolution",
+    ignores=["im2col_step"],
+)
 def modulated_deformable_convolution(
     b: Builder,
     data: Value,
@@ -172,6 +176,7 @@ def modulated_deformable_convolution(
 
 @converter(
     "_contrib_DeformableConvolution",
+    "_npx_deformable_convolution",
     limits="Always composed from Gather and Conv: ONNX's DeformConv differs at the border.",
 )
 def deformable_convolution(

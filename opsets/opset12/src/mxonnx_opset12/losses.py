@@ -4,7 +4,9 @@ from mxonnx.plugin import Builder, Label, TrainingOperator, Value, converter, si
 
 TRAINING_ONLY = [
     TrainingOperator(
-        "CTCLoss", ("_contrib_CTCLoss", "_contrib_ctc_loss", "ctc_loss"), labels=(1, 3)
+        "CTCLoss",
+        ("_contrib_CTCLoss", "_contrib_ctc_loss", "ctc_loss", "_npx_ctc_loss"),
+        labels=(1, 3),
     ),
     TrainingOperator(
         "_contrib_MultiBoxTarget", ("MultiBoxTarget", "_npx_multibox_target"), labels=(1,)

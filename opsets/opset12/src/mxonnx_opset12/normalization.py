@@ -70,7 +70,7 @@ def _single(number: float) -> float:
     return float(np.float32(number))
 
 
-@converter("InstanceNorm")
+@converter("InstanceNorm", "_npx_instance_norm")
 def instance_norm(
     b: Builder, data: Value, gamma: Weight, beta: Weight, *, eps: float = 1e-3
 ) -> Value:
@@ -85,7 +85,7 @@ def instance_norm(
     return _scale_channels(b, (data - mean) / deviation, scale, shift)
 
 
-@converter("GroupNorm", outputs=_OUTPUTS)
+@converter("GroupNorm", "_npx_group_norm", outputs=_OUTPUTS)
 def group_norm(
     b: Builder,
     data: Value,

@@ -40,7 +40,10 @@ def pooling(
     p_value: int | None = None,
     count_include_pad: bool | None = None,
     layout: Layout | None = None,
+    output_size: tuple[int, ...] | None = None,
 ) -> Value:
+    if output_size is not None:
+        raise Refusal("only AdaptiveAvgPooling2D takes an output_size", CORRECT_THE_FILE)
     expect_float(data)
     power = p_value if pool_type == "lp" else 1
     if power is None or power not in (1, 2, 3):

@@ -19,6 +19,8 @@ def resize(b: Builder, data: Value, shape: Sequence[Dim], **attrs: object) -> Va
     """A Resize to `shape`. Whole factors are written as scales, which need no shape at run time."""
     if data.shape == tuple(shape):
         return data
+    if 0 in shape:
+        return b.full(shape, 0, data.dtype)
     factors = [new // old for new, old in zip(shape, data.shape, strict=True)]
     scales = [float(factor) for factor in factors if isinstance(factor, int)]
     if len(scales) == data.rank and list(map(operator.mul, factors, data.shape)) == list(shape):

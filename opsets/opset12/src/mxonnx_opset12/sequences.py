@@ -43,7 +43,7 @@ def sequence_mask(
     return b.op.Where(within_length(b, data, sequence_length, axis), data, fill)
 
 
-@converter("SequenceLast")
+@converter("SequenceLast", "_npx_sequence_last")
 def sequence_last(
     b: Builder,
     data: Value,
@@ -62,7 +62,7 @@ def sequence_last(
     return b.declare(b.op.GatherND(data, positions), [batch, *data.shape[2:]])
 
 
-@converter("SequenceReverse")
+@converter("SequenceReverse", "_npx_sequence_reverse")
 def sequence_reverse(
     b: Builder,
     data: Value,

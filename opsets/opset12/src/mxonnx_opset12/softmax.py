@@ -37,6 +37,8 @@ def _variant(op_type: str, *, negate: bool = False) -> Callable[..., Value]:
                 f"use_length={use_length} contradicts its inputs", "Correct the symbol file."
             )
         expect_float(data)
+        if data.rank == 0 and length is None:
+            return b.reshape(convert(b, b.reshape(data, [1]), axis=axis, dtype=dtype), [])
         axis = b.axis(axis, data.rank)
         dtype = data.dtype if dtype is None else dtype
         logits = b.cast(data, dtype) if dtype.itemsize > data.dtype.itemsize else data
@@ -65,4 +67,6 @@ log_softmax = converter("log_softmax", "_npx_log_softmax")(_variant("LogSoftmax"
 def softmax_activation(
     b: Builder, data: Value, *, mode: Literal["instance", "channel"] = "instance"
 ) -> Value:
+    if data.rank == 0:
+        return softmax(b, data)
     return b.op.Softmax(data, axis=b.axis(1 if mode == "channel" else -1, data.rank))

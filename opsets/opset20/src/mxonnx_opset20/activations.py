@@ -4,5 +4,5 @@ from mxonnx.plugin import Builder, Value, Write, emitter
 
 
 @emitter("Gelu", opset=20)
-def gelu(b: Builder, write: Write, data: Value) -> list[Value]:
-    return write(data)
+def gelu(b: Builder, write: Write, data: Value, **attrs: str) -> list[Value]:
+    return write(data, **attrs)
