@@ -68,10 +68,11 @@ class InputRequest:
         dtypes = [spec.dtype, self._common_dtype(), _tag(variable, "__dtype__", DType)]
         tagged = _tag(variable, "__shape__", tuple[int, ...])
         least = 0 if graph.numpy_shapes else 1
+        is_ranked = tagged is not None and len(tagged) >= least
         return InputSpec(
             spec.shape,
             next((dtype for dtype in dtypes if dtype is not None), None),
-            tuple(dim if dim >= least else None for dim in tagged) if tagged else None,
+            tuple(dim if dim >= least else None for dim in tagged) if is_ranked else None,
         )
 
     def _common_dtype(self) -> DType | None:
