@@ -16,7 +16,7 @@ from mxonnx._build.protos import attribute_proto
 from mxonnx._build.recorder import Recorder
 from mxonnx._build.shape_rules import END, PartialShape
 from mxonnx._build.size import Dim, Size, has_formula, size_product
-from mxonnx._build.value import Operand, Operation, Subgraph, Value, fixed_shape
+from mxonnx._build.value import Operand, Operation, Subgraph, Value, fixed_shape, producer
 from mxonnx._errors import Refusal
 from mxonnx.formats import Graph
 
@@ -153,7 +153,7 @@ class Builder:
             raise Refusal(f"{value!r} cannot be reshaped to {list(shape)}", _SHAPE_REMEDY)
         if wanted == 0:
             return self.full(dims, 0, value.dtype)
-        while (made := value._operation) and made.op_type in VIEWS and value.shape != tuple(dims):
+        while (made := producer(value, *VIEWS)) and value.shape != tuple(dims):
             assert made.inputs[0] is not None
             value = made.inputs[0]
         if value.shape == tuple(dims):
@@ -170,8 +170,8 @@ class Builder:
 
     def transpose(self, value: Value, axes: Sequence[int]) -> Value:
         order = [self.axis(axis, value.rank) for axis in axes]
-        made = value._operation
-        if made and made.op_type == "Transpose" and made.attributes and made.inputs[0] is not None:
+        made = producer(value, "Transpose")
+        if made and made.attributes and made.inputs[0] is not None:
             value, order = made.inputs[0], [made.attributes[0].ints[axis] for axis in order]
         return value if order == list(range(value.rank)) else self.op.Transpose(value, perm=order)
 

@@ -118,6 +118,19 @@ def constant_result(
     return np.broadcast_to(values, shape)
 
 
+def constant_parts(
+    op_type: str, inputs: Sequence[Value | None], attrs: Mapping[str, Any], results: Sequence[Value]
+) -> list[Array] | None:
+    """The results' elements, if they are the parts of a constant."""
+    if op_type != "Split" or inputs[0] is None or inputs[0].constant is None:
+        return None
+    axis = attrs.get("axis", 0)
+    lengths = [None if part._shape is None else part.shape[axis] for part in results]
+    if not all(isinstance(length, int) for length in lengths):
+        return None
+    return np.split(inputs[0].constant, np.cumsum(np.array(lengths))[:-1], axis)
+
+
 def stored_result(
     op_type: str, inputs: Sequence[Value | None], attrs: Mapping[str, Any], result: Value
 ) -> stored.Stored | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mxonnx._build.dtypes import is_skippable_narrowing
-from mxonnx._build.value import Operation, Value
+from mxonnx._build.value import Value, producer
 
 if TYPE_CHECKING:
     from mxonnx._build.recorder import Recorder
@@ -18,11 +18,6 @@ def kept_apart(recorder: Recorder, op_type: str, inputs: list[Value | None]) -> 
     """The inputs for a new node of `op_type`, each safe from being merged into it."""
     guard = _GUARDS.get(op_type)
     return [x if x is None or guard is None else guard(recorder, x) for x in inputs]
-
-
-def producer(value: Value, *op_types: str) -> Operation | None:
-    made = value._operation
-    return made if made is not None and not made.domain and made.op_type in op_types else None
 
 
 def _before_pooling(recorder: Recorder, value: Value) -> Value:
@@ -49,9 +44,16 @@ def _before_product(recorder: Recorder, value: Value) -> Value:
     return recorder.fenced(value) if is_at_risk else value
 
 
+def _before_power(recorder: Recorder, value: Value) -> Value:
+    """1.16 merges a Cast into the layer normalisation after it, and then finds no kernel."""
+    data = centring.inputs[0] if (centring := producer(value, "Sub")) else None
+    return recorder.fenced(value) if data is not None and producer(data, "Cast") else value
+
+
 _GUARDS: dict[str, Callable[[Recorder, Value], Value]] = {
     "AveragePool": _before_pooling,
     "MaxPool": _before_pooling,
     "Cast": _before_cast,
     "MatMul": _before_product,
+    "Pow": _before_power,
 }

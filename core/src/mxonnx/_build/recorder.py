@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mxonnx._build import folding, fusions
+from mxonnx._build import folding, fusions, shortcuts
 from mxonnx._build.dtypes import Array, DType, compute_dtype, dtype_name, holds
 from mxonnx._build.inference import (
     Schema,
@@ -25,7 +25,7 @@ from mxonnx._build.protos import attribute_proto
 from mxonnx._build.shape_rules import SHAPE_RULES, PartialShape, control_flow_types
 from mxonnx._build.size import Dim, Size, as_atom, leaves, symbols_of, unknown
 from mxonnx._build.size_tensors import SizeTensors
-from mxonnx._build.value import Operand, Operation, Subgraph, Value
+from mxonnx._build.value import Operand, Operation, Subgraph, Value, producer
 from mxonnx._errors import Refusal
 from mxonnx.formats import BFLOAT16, Tensor
 
@@ -124,7 +124,7 @@ class Recorder:
     def cast(self, value: Value, dtype: DType) -> Value:
         if self.opset < 13 and value.dtype != dtype and BFLOAT16 in (value.dtype, dtype):
             raise Refusal("ONNX has bfloat16 from opset 13", "Use --opset 13, or --dtype float32.")
-        source = earlier.inputs[0] if (earlier := fusions.producer(value, "Cast")) else None
+        source = earlier.inputs[0] if (earlier := producer(value, "Cast")) else None
         if source is not None and holds(value.dtype, source.dtype):
             # Through a float, an integer would saturate where it now wraps.
             value = source if dtype.kind in "fb" or holds(dtype, source.dtype) else value
@@ -170,14 +170,16 @@ class Recorder:
             if shape is not None:
                 self.declare(result, shape, [value for value in inputs if value is not None])
         if len(results) != 1:
-            return results
+            parts = folding.constant_parts(op_type, inputs, attrs, results)
+            return results if parts is None else list(map(self.constant, parts))
         call = op_type, inputs, attrs, results[0]
         if folding.changes_nothing(*call) and inputs[0] is not None:
             return [inputs[0]]
         if (array := folding.constant_result(*call)) is not None:
             return [self.constant(array)]
         results[0]._stored = results[0]._stored or folding.stored_result(*call)
-        return results
+        shorter = shortcuts.shorter(self, op_type, inputs, results[0])
+        return results if shorter is None else [shorter]
 
     def record(
         self, operation: Operation, types: Sequence[tuple[DType, PartialShape | None]]
@@ -196,9 +198,13 @@ class Recorder:
             return value
         key = ("fence", value)
         if key not in self._recorded:
-            same_dims = self.constant(np.zeros(value.rank, np.int64))
-            operation = Operation("Reshape", [value, same_dims], [], {})
-            self._recorded[key] = self.record(operation, [(value.dtype, value._shape)])
+            shape, fenced = value._shape, value
+            # After a Transpose, ONNX Runtime sees through a Reshape that keeps the rank.
+            for added in ([1], []) if producer(value, "Transpose") else ([],):
+                codes = self.constant(np.array([0] * len(shape) + added, np.int64))
+                operation = Operation("Reshape", [fenced, codes], [], {})
+                (fenced,) = self.record(operation, [(value.dtype, (*shape, *added))])
+            self._recorded[key] = [fenced]
         return self._recorded[key][0]
 
     def _inputs(self, op_type: str, operands: Sequence[Operand | None]) -> list[Value | None]:

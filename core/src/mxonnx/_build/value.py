@@ -103,6 +103,12 @@ class Subgraph:
     outputs: list[Value] = field(default_factory=list)
 
 
+def producer(value: Value, *op_types: str) -> Operation | None:
+    """The operation that made `value`, if it is one of these standard ones."""
+    made = value._operation
+    return made if made is not None and not made.domain and made.op_type in op_types else None
+
+
 def fixed_shape(value: Value) -> tuple[int, ...]:
     return tuple(map(operator.index, value.shape))
 
