@@ -17,8 +17,11 @@ def best_first(b: Builder, scores: Value, count: Dim) -> tuple[Value, Value]:
 
 def chosen_first(b: Builder, is_chosen: Value, count: Dim) -> tuple[Value, Value]:
     """Moves what is chosen to the front of each row: the mask there, and the old positions."""
-    marks, positions = best_first(b, b.cast(is_chosen, np.float32), count)
-    return b.cast(marks, bool), positions
+    # No two marks are equal, because OpenVINO's TopK does not keep ties in order.
+    length = is_chosen.shape[1]
+    marks = b.op.Where(is_chosen, b.constant(length), 0) - b.arange(length)
+    marks, positions = best_first(b, marks, count)
+    return marks > 0, positions
 
 
 def take_rows(b: Builder, table: Value, positions: Value) -> Value:
