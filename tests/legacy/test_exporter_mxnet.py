@@ -83,4 +83,5 @@ def test_params_are_split_and_converted(net):
     assert set(states) == {"bn_moving_mean", "bn_moving_var"}
     assert set(arguments) == set(params) - set(states)
     arrays = MXNetGraph.convert_weights_to_numpy({"arg:w": params["conv_weight"]})
-    np.testing.assert_array_equal(arrays["w"], params["conv_weight"].asnumpy(), strict=True)
+    np.testing.assert_array_equal(arrays["w"], params["conv_weight"].asnumpy())
+    assert arrays["w"].dtype == params["conv_weight"].dtype

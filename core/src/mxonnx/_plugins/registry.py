@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import pkgutil
 from collections.abc import Iterable
@@ -36,8 +37,7 @@ class Registry:
 
     def add_package(self, name: str) -> None:
         """`add` every module of a package."""
-        for module in pkgutil.iter_modules(importlib.import_module(name).__path__):
-            self.add(importlib.import_module(f"{name}.{module.name}"))
+        self._declarations.update(_declared_in(importlib.import_module(name))._declarations)
 
     def serve(self, first: int, last: int) -> None:
         """Declare this plugin an opset pack, right for the targets `first` to `last`."""
@@ -61,6 +61,15 @@ class Plugin:
 
     def __str__(self) -> str:
         return self.distribution or self.name
+
+
+@functools.cache
+def _declared_in(package: ModuleType) -> Registry:
+    """Plugins are asked to register for each conversion, and listing a package is slow."""
+    registry = Registry()
+    for module in pkgutil.iter_modules(package.__path__):
+        registry.add(importlib.import_module(f"{package.__name__}.{module.name}"))
+    return registry
 
 
 def _is_declaration(value: object) -> bool:
