@@ -34,7 +34,7 @@ def logical_not(b: Builder, data: Value) -> Value:
     return ~b.cast(data, bool)
 
 
-@converter("_npi_where")
+@converter("_npi_where", limits="An empty axis stays empty, where MXNet can read out of bounds.")
 def where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
     for pair in ((condition, x), (condition, y), (x, y)):
         expect_broadcastable(*pair)
