@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mxonnx.plugin import Builder, Dim, DType, Refusal, Value, converter, size_max, size_min
-from mxonnx_opset12.creation import scalar_of
+from mxonnx_opset12.creation import or_float32, scalar_of
 from mxonnx_opset12.extents import CORRECT_SYMBOL, distinct_axes
 
 _FLOAT32 = np.dtype(np.float32)
@@ -35,10 +35,10 @@ def one_hot(
 
 
 @converter("_eye", ignores=["ctx"])
-def eye(b: Builder, *, N: int, M: int = 0, k: int = 0, dtype: DType = _FLOAT32) -> Value:  # noqa: N803
+def eye(b: Builder, *, N: int, M: int = 0, k: int = 0, dtype: DType | None = None) -> Value:  # noqa: N803
     if N < 0:
         raise Refusal(f"N={N} is negative", CORRECT_SYMBOL)
-    return b.cast(_marks(b, b.arange(N) + k, M if M > 0 else N), dtype)
+    return b.cast(_marks(b, b.arange(N) + k, M if M > 0 else N), or_float32(dtype))
 
 
 @converter("diag")

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mxonnx.plugin import Builder, Dim, DType, Refusal, Value, converter, size_product
+from mxonnx_opset12.creation import or_float32, stated_shape
 from mxonnx_opset12.ordering import ranked
 from mxonnx_opset12.products import expect_matrices
 
@@ -55,20 +56,6 @@ def exponential(b: Builder, shape: Sequence[Dim], rate: Value | float) -> Value:
     return -b.op.Log(b.constant(1, _FLOAT64) - uniform(b, shape)) / rate
 
 
-def _stated(b: Builder, shape: Sequence[int] | None) -> list[Dim]:
-    """A `shape` attribute. MXNet works out its unknown dims from the nodes that follow."""
-    if shape is None or not (shape or b.numpy_shapes):
-        raise Refusal("it states no shape", "Give it a shape, or use the operator's _like form.")
-    unknown = -1 if b.numpy_shapes else 0
-    if min(shape, default=0) < unknown:
-        raise Refusal(f"shape={tuple(shape)} has a negative size", _FILE_REMEDY)
-    return [b.deferred_size() if dim == unknown else dim for dim in shape]
-
-
-def _or_float32(dtype: DType | None) -> DType:
-    return _FLOAT32 if dtype is None else dtype
-
-
 @_random("_random_uniform", "random_uniform", "uniform", ignores=["ctx"])
 def random_uniform(
     b: Builder,
@@ -78,7 +65,7 @@ def random_uniform(
     shape: tuple[int, ...] | None = None,
     dtype: DType | None = None,
 ) -> Value:
-    return b.cast(uniform(b, _stated(b, shape), low, high), _or_float32(dtype))
+    return b.cast(uniform(b, stated_shape(b, shape), low, high), or_float32(dtype))
 
 
 @_random("_random_normal", "random_normal", "normal", ignores=["ctx"])
@@ -90,7 +77,7 @@ def random_normal(
     shape: tuple[int, ...] | None = None,
     dtype: DType | None = None,
 ) -> Value:
-    return normal(b, _stated(b, shape), _or_float32(dtype), loc, scale)
+    return normal(b, stated_shape(b, shape), or_float32(dtype), loc, scale)
 
 
 @_random("_random_exponential", "random_exponential", ignores=["ctx"])
@@ -101,7 +88,7 @@ def random_exponential(
     shape: tuple[int, ...] | None = None,
     dtype: DType | None = None,
 ) -> Value:
-    return b.cast(exponential(b, _stated(b, shape), lam), _or_float32(dtype))
+    return b.cast(exponential(b, stated_shape(b, shape), lam), or_float32(dtype))
 
 
 @converter(
@@ -121,7 +108,7 @@ def random_randint(
 ) -> Value:
     if not 0 < high - low < 2**63:
         raise Refusal(f"the range from {low} to {high} is empty or overflows int64", _FILE_REMEDY)
-    offsets = b.cast(uniform(b, _stated(b, shape)) * (high - low), np.int64)
+    offsets = b.cast(uniform(b, stated_shape(b, shape)) * (high - low), np.int64)
     return b.cast(offsets + low, _INT32 if dtype is None else dtype)
 
 
@@ -166,7 +153,7 @@ def sample_uniform(
     dtype: DType | None = None,
 ) -> Value:
     dims, (low, high) = _per_distribution(b, shape, low, high)
-    return b.cast(low + (high - low) * uniform(b, dims), _or_float32(dtype))
+    return b.cast(low + (high - low) * uniform(b, dims), or_float32(dtype))
 
 
 @_random("_sample_normal", "sample_normal")
@@ -179,7 +166,7 @@ def sample_normal(
     dtype: DType | None = None,
 ) -> Value:
     dims, (mu, sigma) = _per_distribution(b, shape, mu, sigma)
-    return b.cast(mu + sigma * normal(b, dims, _FLOAT64), _or_float32(dtype))
+    return b.cast(mu + sigma * normal(b, dims, _FLOAT64), or_float32(dtype))
 
 
 @_random("_sample_exponential", "sample_exponential")
@@ -187,7 +174,7 @@ def sample_exponential(
     b: Builder, lam: Value, *, shape: tuple[int, ...] | None = None, dtype: DType | None = None
 ) -> Value:
     dims, (lam,) = _per_distribution(b, shape, lam)
-    return b.cast(exponential(b, dims, lam), _or_float32(dtype))
+    return b.cast(exponential(b, dims, lam), or_float32(dtype))
 
 
 @converter(
