@@ -69,6 +69,10 @@ def _tensor(key: str, array: Any) -> Tensor:
 
 def trace_block(block: Any, shapes: Sequence[Any] | Mapping[str, Any] | None) -> Graph:
     """The graph of a Gluon block, whose owner has already imported MXNet."""
+    if not hasattr(block, "hybrid_forward") and hasattr(block, "export"):
+        raise MxonnxError(
+            "an MXNet 2.0 block must be saved first. Call its export(), and pass that."
+        )
     if not hasattr(block, "hybrid_forward"):
         raise MxonnxError(f"{type(block).__name__} is not a HybridBlock, so it has no graph")
     mx = sys.modules["mxnet"]
