@@ -214,6 +214,19 @@ def test_limits(put, monkeypatch):
     assert "members" in refusal(put(zipped(model())))
 
 
+def test_a_member_is_not_taken_for_a_long_header(put, monkeypatch):
+    monkeypatch.setattr("mxonnx._checkpoints.archives.MAX_TAR_HEADER_BYTES", 1024)
+    assert fill_of(put(tar({"notes.txt": b"x" * 200_000, **model()}))) == 7
+
+
+def test_no_member_is_written_where_it_asks(put, tmp_path):
+    for pack in tar, zipped:
+        for prefix in "../out", "..\\..\\out", str(tmp_path / "out"):
+            with open_checkpoint(put(pack(model(prefix)))) as checkpoint:
+                assert checkpoint.name == "out"
+                assert not list(tmp_path.rglob("out*"))
+
+
 def test_loose_files_import_no_archive_module():
     code = (
         "import sys; from mxonnx._checkpoints.opening import open_checkpoint\n"

@@ -1,5 +1,5 @@
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from mxonnx._plugins.attributes import parser_for
 from mxonnx.plugin import DType
 
 INTS = tuple[int, ...]
+COUNT = Annotated[int, range(1, 11)]
 
 
 @pytest.mark.parametrize(
@@ -27,6 +28,9 @@ INTS = tuple[int, ...]
         (int | None, "2L", 2),
         (float, "-1e+18", -1e18),
         (float, "-inf", -math.inf),
+        (float, "\x1d3", 3),
+        (COUNT | None, "10", 10),
+        (tuple[COUNT, ...], "(1, 10)", (1, 10)),
         (Literal["max", "avg"], "avg", "avg"),
         (DType, "float16", np.float16),
         (DType | None, "None", None),
@@ -44,6 +48,10 @@ def test_parses(annotation, text, value):
         *[(int, text) for text in ("5.0", "1_0", "9" * 30, "__import__('os')")],
         (tuple[int, int], "(1,)"),
         (float, "1,5"),
+        (float, "\u0131nf"),
+        *[(COUNT, text) for text in ("0", "11", "x")],
+        (tuple[COUNT, ...] | None, "(1, 1000000000)"),
+        pytest.param(INTS, str((1,) * 5000), id="long"),
         (Literal["max"], "Max"),
         (DType, "object"),
         (DType, "(2,)f4"),

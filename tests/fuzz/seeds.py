@@ -60,6 +60,7 @@ def attributes():
     texts = [
         *("True", "0", "-5", "2L", "1e-05", "-inf", "None", "max", "float16", "12"),
         *("(3, 3)", "[1L,]", "()", "(None, 0)", "(0.1, 2)", "data:N,3,H,W:int32", "x:1x3x8x8"),
+        *("x:(1, -1, ?)", "x:\u00b2,\u0663", "\u0131nf"),
     ]
     return [text.encode() for text in texts]
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+# A remedy that begins with one of these says that the files are at fault.
 CORRECT_THE_FILE = "Correct the symbol file."
-CHECK_THE_WEIGHTS = "Check that the weights belong to this symbol, and any shapes that you gave."
+CHECK_THE_WEIGHTS = "Check that the weights belong to this symbol."
 
 _NODES_SHOWN = 8
 _LONGEST_CAUSE = 1000
@@ -42,7 +43,7 @@ class Problem:
     @property
     def is_damage(self) -> bool:
         """Whether the files contradict themselves, so that no plugin could convert them."""
-        return self.remedy in (CORRECT_THE_FILE, CHECK_THE_WEIGHTS)
+        return self.remedy.startswith((CORRECT_THE_FILE, CHECK_THE_WEIGHTS))
 
 
 class ConversionError(MxonnxError):

@@ -62,7 +62,7 @@ def _parse_dims(text: str) -> tuple[int | str | None, ...] | None:
     if not all(map(_DIM.fullmatch, items)) or any(len(item) > 100 for item in items):
         return None
     return tuple(
-        None if d in ("-1", "?", "None") else int(d.rstrip("L")) if d[0].isdigit() else d
+        None if d in ("-1", "?", "None") else int(d.rstrip("L")) if d[0].isdecimal() else d
         for d in items
     )
 

@@ -18,7 +18,7 @@ MAX_ITEMS = 4096  # The longest real tuples list where to split, or a loop's inp
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _INTEGER = re.compile(r"([+-]?[0-9]{1,19})L?")
-_FLOAT = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?|nan)", re.I)
+_FLOAT = re.compile(r"(?ai)[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?|nan)")
 
 
 def split_optional(annotation: Any) -> tuple[Any, bool]:
@@ -64,7 +64,7 @@ def _integer(text: str) -> int:
 def _float(text: str) -> float:
     if not _FLOAT.fullmatch(text.strip()):
         raise ValueError("expected a number")
-    return float(text)
+    return float(text.strip())
 
 
 def _dtype(text: str) -> DType:
