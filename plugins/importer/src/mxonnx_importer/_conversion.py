@@ -35,7 +35,8 @@ class UnsupportedModelError(ConversionError, NotImplementedError):
     is_inconsistent = False  # the model is at fault, and not only beyond MXNet
 
     def __str__(self) -> str:
-        return f"{self.label}: {super().__str__()}"
+        is_named = self.label != OnnxModel.label
+        return f"{self.label}: " * is_named + super().__str__()
 
 
 @dataclass(frozen=True)

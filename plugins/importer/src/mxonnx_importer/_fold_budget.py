@@ -48,7 +48,7 @@ class Budget:
         if op_type == "Range":
             count = _range_length(inputs)
         elif len(known) == len(shapes):
-            count = sum(math.prod(shape) for shape in known)
+            count = sum(abs(math.prod(shape)) for shape in known)
         elif _GROWING.fullmatch(op_type):
             raise Refusal("the size of its result is not known")
         else:

@@ -142,7 +142,7 @@ class Traversal:
             types = _schemas.infer_types(schema, node, tensors, scope.opsets)
         shapes = [*map(_schemas.shape_in, types)]
         for shape in filter(None, shapes):
-            check_shape([dim for dim in shape if dim is not None])
+            check_shape([max(dim or 1, 1) for dim in shape])  # converters explain negatives
         self.builder._name = name
         given = [tensor for tensor in tensors if tensor is not None]
         can_fold = bool(types) and _is_pure(node, inputs)
