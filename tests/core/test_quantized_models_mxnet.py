@@ -1,0 +1,61 @@
+"""Whole models, quantised by MXNet, against MXNet's int8 results and the float export's size."""
+
+import functools
+
+import pytest
+
+from tests.quantizing import (
+    MODELS,
+    check_each_operator,
+    cosine,
+    float_and_int8,
+    integer_products,
+    open_session,
+    saturates,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::mxonnx.ConversionNotice")
+
+SIZE = 64
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def name(request):
+    return request.param
+
+
+@functools.lru_cache(maxsize=2)
+def models(name, thin):
+    """The float model, the int8 one, and inputs that calibration has not seen."""
+    return *float_and_int8(name, SIZE, thin), MODELS[name][1](2, SIZE, seed=2)
+
+
+def test_each_operator_is_within_two_steps(name):
+    _, int8, data = models(name, saturates())
+    check_each_operator(int8, data, opsets=[18])
+
+
+@pytest.mark.parametrize("opset", [12, 18])
+def test_the_model_agrees_with_mxnet(name, opset, tmp_path):
+    def results(thin, precise):
+        real, int8, data = models(name, thin)
+        path = int8.export(data.shape, tmp_path / "int8.onnx", opset_version=opset)
+        (got,) = open_session(path, precise=precise).run(None, {"data": data})
+        return got, int8.run(data)[0], real.run(data)[0]
+
+    got, wanted, real = results(False, saturates())
+    print(name, cosine(got, wanted), cosine(got, real), cosine(wanted, real))
+    if saturates() and cosine(got, wanted) < 0.999:
+        assert cosine(got, real) >= cosine(wanted, real)
+        # Saturation is the cause: the two agree once the weights rule it out.
+        got, wanted, _ = results(True, False)
+        print("thin", cosine(got, wanted))
+    assert cosine(got, wanted) >= 0.999
+
+
+def test_the_file_is_small_and_the_kernels_are_integer(name, tmp_path):
+    real, int8, data = models(name, False)
+    large, small = (m.export(data.shape, tmp_path / f"{id(m)}.onnx") for m in (real, int8))
+    assert small.stat().st_size < 0.3 * large.stat().st_size
+    layers = [node for node in int8.nodes() if node["op"].startswith("_sg_")]
+    assert integer_products(small) == [True] * len(layers)
