@@ -18,6 +18,14 @@ PARTS = [
 ]
 TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "pillow", "scikit-learn"]
 MXNET = ["mxnet==1.9.1", "numpy<2"]
+MXNET_EXPORTER = [
+    "mxnet==1.9.1",
+    "numpy==1.23.5",
+    "onnx==1.9.0",
+    "protobuf<3.21",
+    "gluonnlp==0.10.0",
+]
+COMPILED = {"UV_COMPILE_BYTECODE": "1", "UV_NO_CONFIG": "1"}
 
 # Each onnx with an ONNX Runtime that loads its highest opset. docs/compatibility.md and
 # .github/workflows/tests.yml have the same rows.
@@ -34,7 +42,11 @@ MATRIX = [
 # pyenv's shims fail for the versions that are not selected, so its Pythons go ahead of them.
 PYENV = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
 os.environ["PATH"] = os.pathsep.join(
-    [*map(str, PYENV.glob("versions/3.1[0-3].*/bin")), *os.get_exec_path()]
+    [
+        *map(str, PYENV.glob("versions/3.1[0-3].*/bin")),
+        *map(str, PYENV.glob("versions/3.9.*/bin")),
+        *os.get_exec_path(),
+    ]
 )
 
 
@@ -51,13 +63,13 @@ MXNET_PYTHON = (
 def install(session: nox.Session, *requirements: str) -> None:
     """Install the project from this checkout, with `requirements`."""
     parts = [argument for part in PARTS for argument in ("-e", f"./{part}")]
-    session.install(*parts, *requirements, env={"UV_COMPILE_BYTECODE": "1", "UV_NO_CONFIG": "1"})
+    session.install(*parts, *requirements, env=COMPILED)
 
 
 @nox.session(python=MXNET_PYTHON)
 def tests(session: nox.Session) -> None:
     """Compare ONNX Runtime with real MXNet 1.9.1. Arguments after `--` go to pytest."""
-    install(session, *MXNET, "onnxruntime", *TEST_TOOLS)
+    install(session, *MXNET, "onnxruntime", "gluonts==0.14.4", "pandas<2.2", *TEST_TOOLS)
     session.run("pytest", "-q", "-n", "auto", *session.posargs)
 
 
@@ -107,6 +119,24 @@ def real_models(session: nox.Session) -> None:
     exporters = ["torch==2.13.0", "onnxscript", "huggingface-hub", "transformers"]
     install(session, *MXNET, "onnxruntime", *exporters, *TEST_TOOLS)
     session.run("pytest", "-q", "tests/real_models", *session.posargs)
+
+
+@nox.session(python=MXNET_PYTHON, venv_backend="venv")  # pip builds afresh, and compiles
+def bench(session: nox.Session) -> None:
+    """The figures in docs/performance.md and docs/quantized.md. It also needs Python 3.9."""
+    parts = [f"./{part}" for part in PARTS]  # as users install them
+    session.install(*parts, *MXNET, "onnxruntime", "pytest", "uv")
+    session.install("--no-deps", "openvino")  # without its telemetry
+    work = Path(session.create_tmp()).absolute()
+    baseline, models = work / "baseline" / "bin" / "python", work / "models"
+    session.run("uv", "venv", "--clear", "--python", "3.9", work / "baseline", env=COMPILED)
+    session.run("uv", "pip", "install", "--python", baseline, *MXNET_EXPORTER, env=COMPILED)
+    session.run(baseline, "benchmarks/make_models.py", models, external=True)
+    session.run("python", "benchmarks/export.py", models, baseline)
+    session.run("python", "benchmarks/latency.py", models, baseline)
+    session.run("python", "benchmarks/second_consumer.py", models)
+    session.run("python", "benchmarks/scale.py", work)
+    session.run("python", "benchmarks/quantized.py")
 
 
 @nox.session
