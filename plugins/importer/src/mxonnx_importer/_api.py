@@ -9,9 +9,9 @@ from typing import Any
 import onnx
 
 from mxonnx import ConversionNotice, load_mxnet
+from mxonnx.onnx_files import read_onnx
 from mxonnx_importer._conversion import Imported, Shapes, convert, graph_inputs
 from mxonnx_importer._dtypes import exposed_as
-from mxonnx_importer._onnx import read_onnx
 from mxonnx_importer._registry import Converters
 
 

@@ -28,8 +28,8 @@ from mxonnx.cli import (
 def import_(model: Path, prefix: str | None, inputs: Inputs, plugins: Sequence[Path]) -> None:
     """Convert an ONNX model to PREFIX-symbol.json and PREFIX-0000.params. MXNet is not needed."""
     from mxonnx.formats import Tensor, write_params
+    from mxonnx.onnx_files import read_onnx
     from mxonnx_importer._conversion import convert
-    from mxonnx_importer._onnx import read_onnx
     from mxonnx_importer._registry import Converters
 
     if inputs.dtypes:

@@ -12,12 +12,12 @@ from typing import Any
 import onnx
 
 from mxonnx import ConversionError, MxonnxError
+from mxonnx.onnx_files import OnnxModel, opsets_of
 from mxonnx.plugin import Dim, Problem, Refusal, Size, free_size
 from mxonnx_importer._assembly import Checkpoint, assemble, variable_tags
 from mxonnx_importer._builder import SymbolBuilder
 from mxonnx_importer._dtypes import Array, dtype_of, exposed_as, held_as
 from mxonnx_importer._limits import check_shape
-from mxonnx_importer._onnx import OnnxModel, opsets_of
 from mxonnx_importer._registry import Converters
 from mxonnx_importer._traversal import Item, Scope, Traversal
 from mxonnx_importer._value import Layer, Tensor

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from mxonnx.onnx_files import MAX_RANK
 from mxonnx.plugin import Dim, Refusal
-from mxonnx_importer._onnx import MAX_RANK
 
 MAX_ELEMENTS = 2**31 - 1  # MXNet's limit for one array
 MAX_ITERATIONS = 2048  # of a Loop or a Scan

@@ -7,9 +7,9 @@ import onnx
 from onnx import numpy_helper
 
 from mxonnx import MxonnxError
+from mxonnx.onnx_files import OnnxModel
 from mxonnx.plugin import Refusal
 from mxonnx_importer._dtypes import Array, dtype_of
-from mxonnx_importer._onnx import OnnxModel
 
 
 def read_array(proto: onnx.TensorProto | onnx.SparseTensorProto, model: OnnxModel) -> Array:

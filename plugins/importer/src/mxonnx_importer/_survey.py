@@ -12,10 +12,10 @@ import onnx
 
 from mxonnx.formats import Node
 from mxonnx.models import LayerInfo, Survey, TensorInfo
+from mxonnx.onnx_files import OnnxModel, domain_of, opsets_of, read_onnx
 from mxonnx.plugin import Problem, Refusal
 from mxonnx_importer._conversion import Shapes, UnsupportedModelError, convert, graph_inputs
 from mxonnx_importer._dtypes import dtype_of
-from mxonnx_importer._onnx import OnnxModel, domain_of, opsets_of, read_onnx
 from mxonnx_importer._registry import Converters
 from mxonnx_importer._traversal import Traversal
 

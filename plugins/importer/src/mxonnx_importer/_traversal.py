@@ -13,6 +13,7 @@ import onnx
 from onnx import AttributeProto, helper
 
 from mxonnx import MxonnxError
+from mxonnx.onnx_files import MAX_NODES, OnnxModel, call_key, domain_of, opsets_of
 from mxonnx.plugin import Problem, Refusal
 from mxonnx_importer import _folding, _schemas
 from mxonnx_importer._builder import SymbolBuilder
@@ -20,7 +21,6 @@ from mxonnx_importer._dtypes import Array, dtype_of
 from mxonnx_importer._fold_budget import Budget, is_slow
 from mxonnx_importer._limits import InconsistencyError, check_shape
 from mxonnx_importer._loading import read_array
-from mxonnx_importer._onnx import MAX_NODES, OnnxModel, call_key, domain_of, opsets_of
 from mxonnx_importer._registry import Converters, ImportConverter
 from mxonnx_importer._value import Tensor
 

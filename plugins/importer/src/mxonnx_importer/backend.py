@@ -16,10 +16,10 @@ from onnx import helper
 from onnx.backend import base
 
 from mxonnx import MxonnxError, load_mxnet
+from mxonnx.onnx_files import read_onnx
 from mxonnx.plugin import Refusal
 from mxonnx_importer._conversion import convert, graph_inputs
 from mxonnx_importer._dtypes import Array, dtype_of, to_exposed
-from mxonnx_importer._onnx import read_onnx
 from mxonnx_importer._registry import HIGHEST_OPSET, Converters
 
 __all__ = ["prepare", "run_model", "run_node", "supports_device"]

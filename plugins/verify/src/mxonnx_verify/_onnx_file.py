@@ -14,9 +14,9 @@ import numpy as np
 import onnx
 
 from mxonnx import MxonnxError
+from mxonnx.onnx_files import opsets_of, read_onnx
 from mxonnx_verify._compare import Array
 from mxonnx_verify._feeds import check_size
-from mxonnx_verify._onnx import opsets_of, read_onnx
 from mxonnx_verify._runtime import OnnxRunError, Session, runtime_version
 
 Dims = tuple[int | str | None, ...]

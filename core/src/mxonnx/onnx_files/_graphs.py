@@ -8,9 +8,16 @@ from typing import NamedTuple
 
 import onnx
 
-from .damage import MAX_NESTING, MAX_NODES, DamageError, check_names, check_rank, shown
-from .nodes import check_node, described, domain_of
-from .tensors import TensorChecker, check_type
+from mxonnx.onnx_files._damage import (
+    MAX_NESTING,
+    MAX_NODES,
+    DamageError,
+    check_names,
+    check_rank,
+    shown,
+)
+from mxonnx.onnx_files._nodes import check_node, described, domain_of
+from mxonnx.onnx_files._tensors import TensorChecker, check_type
 
 _Key = tuple[str, str, str]
 

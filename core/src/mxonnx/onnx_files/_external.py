@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import onnx
 
-from .damage import DamageError, check_names, shown
+from mxonnx.onnx_files._damage import DamageError, check_names, shown
 
 # A map keeps its file open, and a model may have a small file for each of thousands of tensors.
 _MAPPED_FROM_BYTES = 16 << 20

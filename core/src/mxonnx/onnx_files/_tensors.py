@@ -7,8 +7,14 @@ import math
 import numpy as np
 from onnx import SparseTensorProto, TensorProto
 
-from .damage import MAX_DENSIFIED_ELEMENTS, DamageError, check_names, check_rank, shown
-from .external import ExternalData, Span
+from mxonnx.onnx_files._damage import (
+    MAX_DENSIFIED_ELEMENTS,
+    DamageError,
+    check_names,
+    check_rank,
+    shown,
+)
+from mxonnx.onnx_files._external import ExternalData, Span
 
 # By number, since an older onnx has no name for the newer types.
 _BITS = {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import onnx
 from onnx import defs
 
-from .damage import DamageError, check_names, shown
+from mxonnx.onnx_files._damage import DamageError, check_names, shown
 
 # onnx and ONNX Runtime divide by some of these unchecked, which ends the process.
 _POSITIVE = {"strides", "dilations", "kernel_shape", "group", "blocksize", "num_outputs"}

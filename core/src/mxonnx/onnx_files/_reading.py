@@ -11,12 +11,11 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
-from mxonnx import MxonnxError
-
-from .damage import MAX_FILE_BYTES, MAX_NESTING, DamageError, shown
-from .external import ExternalData
-from .graphs import ModelChecker
-from .tensors import TensorChecker, span_of
+from mxonnx._errors import MxonnxError
+from mxonnx.onnx_files._damage import MAX_FILE_BYTES, MAX_NESTING, DamageError, shown
+from mxonnx.onnx_files._external import ExternalData
+from mxonnx.onnx_files._graphs import ModelChecker
+from mxonnx.onnx_files._tensors import TensorChecker, span_of
 
 _IR_VERSION_TAG = b"\x08"  # ONNX has no magic number, but this field comes first
 

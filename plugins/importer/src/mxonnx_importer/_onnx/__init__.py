@@ -1,8 +1,0 @@
-"""Reads an ONNX file, and refuses a damaged one before onnx or ONNX Runtime acts on it."""
-
-from .damage import MAX_NODES, MAX_RANK
-from .graphs import call_key, opsets_of
-from .nodes import domain_of
-from .reading import OnnxModel, read_onnx
-
-__all__ = ["MAX_NODES", "MAX_RANK", "OnnxModel", "call_key", "domain_of", "opsets_of", "read_onnx"]
