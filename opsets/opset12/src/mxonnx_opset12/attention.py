@@ -62,6 +62,3 @@ def cross_attention_context(
     b: Builder, keys_values: Value, attention: Value, *, heads: int
 ) -> Value:
     return _attend(b, keys_values, attention, heads, 2)
-
-
-_by_head = by_head

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mxonnx.plugin import Builder, Value, converter
-from mxonnx_opset12.attention import _by_head, self_attention_context, self_attention_scores
+from mxonnx_opset12.attention import by_head, self_attention_context, self_attention_scores
 from mxonnx_quantized import fusion, ranges
 from mxonnx_quantized.fused_dense import FIRST_BATCH, output_names, output_range
 from mxonnx_quantized.fused_products import Unsigned, product_range, rearranged, unsigned
@@ -63,8 +63,8 @@ def fused_context(
         context, *rest = _result(b, weights, values, bounds)
     shape = [length, queries_keys_values.shape[1], heads * width]
 
-    def merged(by_head: Value) -> Value:
-        return b.reshape(b.transpose(by_head, [1, 0, 2]), shape)
+    def merged(per_head: Value) -> Value:
+        return b.reshape(b.transpose(per_head, [1, 0, 2]), shape)
 
     return [merged(context) if bounds is None else rearranged(b, context, bounds, merged), *rest]
 
@@ -73,7 +73,7 @@ def _projections(b: Builder, packed: Value, heads: int, low: Value, high: Value)
     ranges.expect_dtype(packed, [INT8])
     b.expect_rank(packed, 3)
     whole = unsigned(b, packed, ranges.step_of(b, packed, low, high))
-    return [whole._replace(integers=part) for part in _by_head(b, whole.integers, heads, 3)]
+    return [whole._replace(integers=part) for part in by_head(b, whole.integers, heads, 3)]
 
 
 def _sums(b: Builder, left: Unsigned, right: Unsigned) -> Value:
