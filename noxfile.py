@@ -139,6 +139,14 @@ def bench(session: nox.Session) -> None:
     session.run("python", "benchmarks/quantized.py")
 
 
+@nox.session(python=first_python("3.11"))  # atheris has wheels for few Pythons
+@nox.parametrize("parser", ["symbol", "params", "attributes", "archives"])
+def fuzz(session: nox.Session, parser: str) -> None:
+    """Fuzz one of our parsers for ten minutes. Arguments after `--` go to libFuzzer."""
+    install(session, "atheris", "pytest")
+    session.run("python", "-m", "tests.fuzz", parser, *session.posargs)
+
+
 @nox.session
 def installs(session: nox.Session) -> None:
     """Build the wheels, and use them in fresh environments."""
