@@ -1,6 +1,7 @@
 """The converter between Apache MXNet and ONNX.
 
-Public: the names here, and the modules `plugin`, `cli`, `formats`, `models` and `testing`.
+Public: the names here, and the modules `plugin`, `cli`, `formats`, `models`, `onnx_files` and
+`testing`.
 """
 
 from __future__ import annotations
