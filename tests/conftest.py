@@ -1,4 +1,5 @@
 import os
+from argparse import BooleanOptionalAction
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,7 +12,7 @@ os.environ.setdefault("MXNET_SUBGRAPH_VERBOSE", "0")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all-opsets", action="store_true", help="check operators at every target")
+    parser.addoption("--all-opsets", action=BooleanOptionalAction, help="check at every target")
     parser.addoption("--draws", type=int, default=15, help="examples per property (default 15)")
     parser.addoption("--without-mxnet", action="store_true", help="leave out what needs MXNet")
 

@@ -35,6 +35,12 @@ EXPORT_FAULTS = [
         "Sqrt of infinity is NaN in float16 and float32",
         [f"[sqrt...rsqrt(float{bits}[12])]" for bits in (16, 32)],
     ),
+    Fault(
+        "onnxruntime",
+        "1.24",
+        "Erf of NaN is 1 in float16 and float32",
+        [f"[erf...erf(float{bits}[12])]" for bits in (16, 32)],
+    ),
 ]
 
 IMPORT_FAULTS = [

@@ -55,6 +55,8 @@ ALL = ROUNDING + SIMPLE + EXPONENTIAL + TRIGONOMETRIC + SPECIAL
 BOUNDED = [name for name in ALL if name not in ("arcsin", "arccos", "arctanh", "erfinv")]
 
 EDGES = [-np.inf, -3, -2, -1, -0.5, 0, 0.5, 1, 2, 3, np.inf, np.nan]
+# Apart, so that old ONNX Runtime's faults in Sqrt and Erf hide nothing else.
+EDGE_GROUPS = [["sqrt", "rsqrt"], ["erf"], [x for x in ALL if x not in ("sqrt", "rsqrt", "erf")]]
 TIES = [x + side for x in (0.5, 1.5, 2.5, 0.49999997, 0.3, 0.7, 2**23 + 1) for side in (0, -2 * x)]
 
 
@@ -122,8 +124,7 @@ CASES = [
     each(ALL, floats(N, H, low=-4, high=4)),
     *(each(ALL, floats(200, low=-4, high=4, dtype=dtype)) for dtype in ("float16", "float64")),
     each(SPECIAL, floats(N, H, dtype="float64")),
-    *(each([name for name in ALL if "sqrt" not in name], values(EDGES, dtype)) for dtype in FLOATS),
-    *(each(["sqrt", "rsqrt"], values(EDGES, dtype)) for dtype in FLOATS),
+    *(each(names, values(EDGES, dtype)) for names in EDGE_GROUPS for dtype in FLOATS),
     *(each(BOUNDED, values([2, 3, 4, 5], dtype)) for dtype in INTEGERS),
     each(ROUNDING + SIMPLE[:5], values([-128, -100, -1, 0, 1, 127], "int8")),
     each(SIMPLE, values([1, 16, 200, 255], "uint8")),
