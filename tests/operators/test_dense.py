@@ -5,6 +5,8 @@ CASES = [
     case("FullyConnected", floats(N, 2, 3), weight(4, 6), num_hidden=4, no_bias=True),
     case("FullyConnected", floats(N), weight(4, 1), weight(4), num_hidden=4),
     case("FullyConnected", floats(N, T, 6), weight(4, 6), weight(4), num_hidden=4, flatten=False),
+    # A weight that is transposed in two full blocks of rows and a part of one.
+    case("FullyConnected", floats(N, T, 6), weight(200, 6), num_hidden=200, flatten=0, no_bias=1),
     case("FullyConnected", floats(N, T, 6), floats(4, 6), num_hidden=4, flatten=0, no_bias=1),
     case(
         "FullyConnected",

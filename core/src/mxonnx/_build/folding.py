@@ -21,7 +21,6 @@ from mxonnx.formats import BFLOAT16, Tensor
 MAX_FOLDED_ELEMENTS = 4096
 MAX_TRANSPOSED_BYTES = 16 << 20
 VIEWS = frozenset({"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
-_CACHED_BYTES, _CACHE_LINE = 256 << 10, 64
 _NEUTRAL_ELEMENTS = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}
 
 
@@ -154,27 +153,11 @@ def stored_result(
             tensor = stored.as_tensor(source, data.dtype, fixed_shape(data))
             if tensor.nbytes > MAX_TRANSPOSED_BYTES:
                 return None
-            transposed = stored.computed(
-                lambda: _transposed(tensor.numpy(), attrs.get("perm")),
-                data.dtype,
-                fixed_shape(result),
-            )
-            return stored.whole(transposed, weight)
+            axes = attrs.get("perm", range(data.rank)[::-1])
+            return stored.whole(stored.transposed(tensor, list(axes)), weight)
         case "Slice" | "Gather":
             return _rows(op_type, inputs, attrs.get("axis", 0), source, fixed_shape(data))
     return source if op_type in VIEWS else None
-
-
-def _transposed(array: Array, axes: Sequence[int] | None) -> Array:
-    """NumPy's own copy of a transposed matrix misses the cache, and takes three times as long."""
-    turned = array.transpose(axes)
-    if array.ndim != 2:
-        return turned
-    result = np.empty(turned.shape, array.dtype)
-    step = max(_CACHED_BYTES // max(*turned.strides, 1), _CACHE_LINE // array.itemsize)
-    for start in range(0, turned.shape[1], step):
-        result[:, start : start + step] = turned[:, start : start + step]
-    return result
 
 
 def _concatenated(parts: Sequence[Value]) -> stored.Stored | None:

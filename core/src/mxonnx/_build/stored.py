@@ -11,6 +11,8 @@ import numpy as np
 from mxonnx._build.dtypes import Array, DType
 from mxonnx.formats import Tensor
 
+_ROWS_PER_BLOCK, _CACHE_LINE = 96, 64
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -66,3 +68,25 @@ def computed(function: Callable[[], Array], dtype: DType, shape: tuple[int, ...]
         return flat[start : start + count]
 
     return Tensor(dtype, shape, read)
+
+
+def transposed(tensor: Tensor, axes: list[int]) -> Tensor:
+    return computed(
+        lambda: _transposed_matrix(tensor) if axes == [1, 0] else tensor.numpy().transpose(axes),
+        tensor.dtype,
+        tuple(tensor.shape[axis] for axis in axes),
+    )
+
+
+def _transposed_matrix(matrix: Tensor) -> Array:
+    """NumPy's own copy of a transposed matrix misses the cache, and takes three times as long."""
+    rows, columns = matrix.shape
+    result = np.empty((columns, rows), matrix.dtype)
+    # Unpadded, rows whose length is a multiple of 4 kB all compete for one set of the cache.
+    padding = _CACHE_LINE // matrix.dtype.itemsize
+    padded = np.empty((min(rows, _ROWS_PER_BLOCK), columns + padding), matrix.dtype)
+    for start in range(0, rows, _ROWS_PER_BLOCK):
+        block = padded[: rows - start, :columns]
+        block[:] = matrix.read(start * columns, block.size).reshape(block.shape)
+        result[:, start : start + len(block)] = block.T
+    return result

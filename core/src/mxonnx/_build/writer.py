@@ -6,13 +6,14 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import onnx
 
 from mxonnx._build.assembly import Model
 from mxonnx._build.dtypes import ELEMENT_TYPES
+from mxonnx._build.streaming import write_behind
 from mxonnx._errors import MxonnxError
 from mxonnx._files import refuse_overwriting, replacing, replacing_pair
 from mxonnx.formats import Tensor
@@ -45,16 +46,11 @@ def write(
     progress: Progress = lambda count: None,
 ) -> list[Path]:
     """Returns the files written. `progress` is told the number of bytes in each piece."""
-
-    def stream(pieces: Iterable[Piece], file: BinaryIO) -> None:
-        for chunk in _chunks(pieces):
-            progress(file.write(chunk))
-
     pieces = _pieces(model, {})
     offsets = _lay_out(model) if external_data or _is_too_large(pieces) else {}
     if not offsets and not _is_too_large(pieces):
         with replacing(path) as file:
-            stream(pieces, file)
+            write_behind(_chunks(pieces), file, progress)
         return [path]
     data = Path(f"{os.path.realpath(path) if path.is_symlink() else path}.data")
     refuse_overwriting(data, sources)
@@ -63,8 +59,7 @@ def write(
             f"cannot write {data}: it is a link, which onnx does not follow. Move it."
         )
     with replacing_pair(path, data, functools.partial(_referring, model, offsets)) as file:
-        for name, offset in offsets.items():
-            stream([bytes(offset - file.tell()), model.initializers[name]], file)
+        write_behind(_chunks(_padded(model, offsets)), file, progress)
     return [path, data]
 
 
@@ -77,6 +72,13 @@ def _lay_out(model: Model) -> dict[str, int]:
             offsets[name] = end + -end % alignment
             end = offsets[name] + tensor.nbytes
     return offsets
+
+
+def _padded(model: Model, offsets: Mapping[str, int]) -> Iterator[Piece]:
+    end = 0
+    for name, offset in offsets.items():
+        yield from (bytes(offset - end), model.initializers[name])
+        end = offset + model.initializers[name].nbytes
 
 
 def _referring(model: Model, offsets: Mapping[str, int], location: str) -> bytes:
