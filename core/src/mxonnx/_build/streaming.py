@@ -15,10 +15,14 @@ def write_behind(
     chunks: Iterable[bytes | memoryview], file: BinaryIO, progress: Callable[[int], object]
 ) -> None:
     """Reading stays in the caller's thread, since MXNet's arrays depend on its state."""
+
+    def write(batch: Iterable[bytes | memoryview]) -> int:
+        return sum(file.write(chunk) for chunk in batch)
+
     pending: deque[Future[int]] = deque()
     with ThreadPoolExecutor(1) as writer:
         for batch in _batches(chunks):
-            pending.append(writer.submit(sum, map(file.write, batch)))
+            pending.append(writer.submit(write, batch))
             if len(pending) > _BATCHES_AHEAD:
                 progress(pending.popleft().result())
         for written in pending:
