@@ -178,3 +178,14 @@ def test_control_codes_in_names_are_spelt_out(exported):
     result = verify(*exported([("a\x1b[m", "tanh", "b\x1b[m")], {}, {"b\x1b[m": (2, 3)}))
     assert r"input b\x1b[m" in str(result)
     assert str(result).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("operator", ["_npx_nonzero", "_npi_unique"])
+def test_a_shape_that_depends_on_the_data(operator, tmp_path):
+    graph = make_graph(
+        ("found", operator, "x"), ("out", "_npi_absolute", "found"), numpy_shapes=True
+    )
+    prefix = save_checkpoint(tmp_path / "net", graph, {})
+    onnx.save(mxonnx.to_onnx(prefix, shapes=[("N", 4)]), tmp_path / "net.onnx")
+    result = verify(prefix, tmp_path / "net.onnx")
+    assert result, str(result)

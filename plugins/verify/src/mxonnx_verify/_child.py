@@ -44,16 +44,24 @@ class Server:
             self.weights[name] = self._load(weights[name])
         given = {**self.weights, **{name: self._load(path) for name, path in inputs.items()}}
         given.update(self._labels(symbol, given))
+        outputs = (self._call if numpy_shapes else self._bind)(symbol, given)
+        for position, output in enumerate(outputs):
+            self.np.save(str(Path(out) / f"{position}.npy"), output.asnumpy())
+        return len(outputs)
+
+    def _bind(self, symbol: Any, given: Any) -> Any:
         executor = symbol.bind(
-            mx.cpu(),
+            self.mx.cpu(),
             args={name: given[name] for name in symbol.list_arguments()},
             aux_states={name: given[name] for name in symbol.list_auxiliary_states()},
             grad_req="null",
         )
-        outputs = executor.forward(is_train=False)
-        for position, output in enumerate(outputs):
-            self.np.save(str(Path(out) / f"{position}.npy"), output.asnumpy())
-        return len(outputs)
+        return executor.forward(is_train=False)
+
+    def _call(self, symbol: Any, given: Any) -> Any:
+        """As Gluon runs it. An executor loses NumPy-mode results whose shape depends on data."""
+        outputs = self.mx.nd.CachedOp(symbol)(*(given[name] for name in symbol.list_inputs()))
+        return outputs if isinstance(outputs, list) else [outputs]
 
     def _load(self, path: str) -> Any:
         array = self.np.load(path)
