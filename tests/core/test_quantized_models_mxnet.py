@@ -44,12 +44,10 @@ def test_the_model_agrees_with_mxnet(name, opset, tmp_path):
         return got, int8.run(data)[0], real.run(data)[0]
 
     got, wanted, real = results(False, saturates())
-    print(name, cosine(got, wanted), cosine(got, real), cosine(wanted, real))
     if saturates() and cosine(got, wanted) < 0.999:
         assert cosine(got, real) >= cosine(wanted, real)
         # Saturation is the cause: the two agree once the weights rule it out.
         got, wanted, _ = results(True, False)
-        print("thin", cosine(got, wanted))
     assert cosine(got, wanted) >= 0.999
 
 
