@@ -144,8 +144,8 @@ def bench(session: nox.Session) -> None:
 def fuzz(session: nox.Session, parser: str) -> None:
     """Fuzz one of our parsers for ten minutes. Arguments after `--` go to libFuzzer."""
     install(session, "atheris", "pytest")
-    # Two minutes a process, on one corpus: atheris's tracing leaks up to 6 MB a second.
-    for _ in range(5):
+    # A minute a process, on one corpus: atheris's tracing leaks about 10 MB a second.
+    for _ in range(10):
         session.run("python", "-m", "tests.fuzz", parser, *session.posargs)
 
 

@@ -20,7 +20,7 @@ TARGETS = {
     "attributes": (targets.attributes, seeds.attributes),
     "archives": (targets.archives, seeds.archives),
 }
-DEFAULTS = ["-max_total_time=120", "-timeout=5", "-rss_limit_mb=2048", "-max_len=16384"]
+DEFAULTS = ["-max_total_time=60", "-timeout=5", "-rss_limit_mb=2048", "-max_len=16384"]
 
 
 def mutated(data, max_size, seed):
