@@ -65,7 +65,7 @@ REFERENCE_FAULTS = [
     ),
     Fault(
         "onnxruntime",
-        "1.16",
+        "1.20",
         "AveragePool with ceil_mode and count_include_pad counts cells beyond the padding",
         [
             f"[19:y=AveragePool<kernel_shape=[3,3],strides=[2,2],ceil_mode=1,pads={pads},"
@@ -75,7 +75,7 @@ REFERENCE_FAULTS = [
     ),
     Fault(
         "onnxruntime",
-        "1.16",
+        "1.20",
         "ReduceSum with noop_with_empty_axes and no axes fails",
         ["[13:y=ReduceSum<noop_with_empty_axes=1>(x):"],
     ),
@@ -87,11 +87,11 @@ REFERENCE_FAULTS = [
     ),
     Fault(
         "onnxruntime",
-        "1.16",
+        "1.20",
         "Col2Im is wrong unless the image has two axes",
         ["[18:y=Col2Im<pads=[1,0]>", "[18:y=Col2Im<strides=[2,1,1]>"],
     ),
-    Fault("onnxruntime", "1.16", "DeformConv has no kernel", ["[19:y=DeformConv<"]),
+    Fault("onnxruntime", "1.20", "DeformConv has no kernel", ["[19:y=DeformConv<"]),
 ]
 
 FAULTS = [*EXPORT_FAULTS, *IMPORT_FAULTS, *REFERENCE_FAULTS]

@@ -23,6 +23,8 @@ CORRECTED_LATER = [
     "test_maxunpool_export_with_output_shape",
     "test_resize_downsample_scales_cubic_align_corners",
     "test_resize_downsample_scales_linear_align_corners",
+    # -236 wraps to 20 there, though the operator saturates.
+    *(f"test_qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)),
 ]
 
 
@@ -82,5 +84,5 @@ def test_no_case_is_wrong_and_most_pass():
     verdicts = {case.name: verdict(case) for case in cases}
     failed = {name: v for name, v in verdicts.items() if v not in ("passed", "refused")}
     is_old = Version(onnx.__version__) < Version("1.21")
-    assert failed == dict.fromkeys(CORRECTED_LATER if is_old else [], "wrong")
+    assert failed == {name: "wrong" for name in CORRECTED_LATER if is_old and name in verdicts}
     assert list(verdicts.values()).count("passed") >= LOWEST_SHARE * len(cases)

@@ -42,11 +42,14 @@ def find_schema(op_type: str, opset: int) -> Schema | None:
         native = defs.get_schema(op_type, opset)
     except defs.SchemaError:
         return None
+    # Not `formal.types`, which raises in onnx 1.20.
+    allowed = {each.type_param_str: each.allowed_type_strs for each in native.type_constraints}
+    kinds = [formal.type_str for formal in native.inputs]
     return Schema(
         native,
-        [formal.type_str for formal in native.inputs],
+        kinds,
         [formal.type_str for formal in native.outputs],
-        {formal.type_str: frozenset(formal.types) for formal in native.inputs},
+        {kind: frozenset(allowed.get(kind, [kind])) for kind in kinds},
         {name: int(attribute.type) for name, attribute in native.attributes.items()},  # type: ignore[call-overload]
     )
 
