@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from onnx.helper import make_attribute
 
 from mxonnx._build import folding, fusions, shortcuts
 from mxonnx._build.dtypes import Array, DType, compute_dtype, dtype_name, holds
@@ -193,18 +194,18 @@ class Recorder:
         return list(operation.outputs)
 
     def fenced(self, value: Value) -> Value:
-        """`value` behind a Reshape that copies nothing, which no runtime's fusion crosses."""
+        """`value` behind a node that changes nothing, which no runtime's fusion crosses."""
         if value._shape is None or value._stored is not None:
             return value
         key = ("fence", value)
         if key not in self._recorded:
-            shape, fenced = value._shape, value
-            # After a Transpose, ONNX Runtime sees through a Reshape that keeps the rank.
-            for added in ([1], []) if producer(value, "Transpose") else ([],):
-                codes = self.constant(np.array([0] * len(shape) + added, np.int64))
-                operation = Operation("Reshape", [fenced, codes], [], {})
-                (fenced,) = self.record(operation, [(value.dtype, (*shape, *added))])
-            self._recorded[key] = [fenced]
+            if producer(value, "Transpose"):  # ONNX Runtime moves one past a Reshape
+                copy = make_attribute("equation", "...->...")
+                operation = Operation("Einsum", [value], [copy], {})
+            else:
+                codes = self.constant(np.zeros(value.rank, np.int64))
+                operation = Operation("Reshape", [value, codes], [], {})
+            self._recorded[key] = self.record(operation, [(value.dtype, value._shape)])
         return self._recorded[key][0]
 
     def _inputs(self, op_type: str, operands: Sequence[Operand | None]) -> list[Value | None]:

@@ -1,6 +1,7 @@
 """All reductions take their axes as an input, and an even Split states its count."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from mxonnx.plugin import Builder, Dim, Value, Write, emitter
 from mxonnx_opset13.emitters import axes_as_input
@@ -18,3 +19,14 @@ def split(
     if split is None:
         return write(data, axis=axis, num_outputs=write.outputs)
     return write(data, list(split), axis=axis)
+
+
+@emitter("AveragePool", opset=19)
+def average_pool(
+    b: Builder, write: Write, data: Value, *, pads: list[int] | None = None, **attrs: Any
+) -> list[Value]:
+    """ONNX Runtime 1.24 ends each window by the wrong pad, so unequal pads become a Pad."""
+    if pads is None or len(set(pads)) == 1 or not attrs.get("count_include_pad"):
+        return write(data, pads=pads, **attrs)
+    half = len(pads) // 2
+    return write(b.op.Pad(data, [0, 0, *pads[:half], 0, 0, *pads[half:]], -0.0), **attrs)
