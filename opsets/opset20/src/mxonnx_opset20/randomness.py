@@ -21,7 +21,8 @@ def _unit(b: Builder, shape: Sequence[Dim]) -> Value:
     _, mask = b.ops(2).Dropout(b.full([*shape, _BITS], 1, _FLOAT32), 0.5, b.constant(True))
     # Nodes get consecutive seeds and so start with the same bit: that one counts least.
     digits = b.cast(b.declare(mask, [*shape, _BITS]), np.float64)
-    return b.declare(b.op.MatMul(digits, 2.0 ** np.arange(-_BITS, 0)), shape)
+    worth = 2.0 ** np.arange(-_BITS, 0)[:, None]  # ONNX Runtime 1.24 fails on empty @ vector
+    return b.declare(b.op.Squeeze(b.op.MatMul(digits, worth), axes=[len(shape)]), shape)
 
 
 def _uniform(b: Builder, shape: Sequence[Dim], low: float = 0.0, high: float = 1.0) -> Value:
