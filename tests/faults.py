@@ -11,15 +11,17 @@ from packaging.version import Version
 
 @dataclass(frozen=True)
 class Fault:
-    """`last` is the last release of the matrix that has it. `tests` are parts of pytest's ids."""
+    """The matrix's releases from `first` to `last` have it. `tests` are parts of pytest's ids."""
 
     package: str
     last: str
     cause: str
     tests: list[str]
+    first: str = "0"
 
     def is_present(self):
-        return Version(version(self.package)).release[:2] <= Version(self.last).release
+        installed = Version(version(self.package)).release[:2]
+        return Version(self.first).release <= installed <= Version(self.last).release
 
 
 EXPORT_FAULTS = [
@@ -40,6 +42,23 @@ EXPORT_FAULTS = [
         "1.24",
         "Erf of NaN is 1 in float16 and float32",
         [f"[erf...erf(float{bits}[12])]" for bits in (16, 32)],
+    ),
+    Fault(
+        "onnxruntime",
+        "1.24",
+        "the maximum and minimum of int64 are wrong beyond 2**31",
+        [
+            "test_arithmetic.py::test_matches_mxnet[elemwise_add...(int64[49],int64[49])]",
+            *(f"test_matches_mxnet[{name}(int64[(2,3),40],axis=1)]" for name in ("max", "min")),
+        ],
+        first="1.24",
+    ),
+    Fault(
+        "onnxruntime",
+        "1.24",
+        "a dense layer fails on an empty input of three dims",
+        ["test_operators[FullyConnected(float32[2,0,3],"],
+        first="1.24",
     ),
 ]
 
@@ -87,11 +106,11 @@ REFERENCE_FAULTS = [
     ),
     Fault(
         "onnxruntime",
-        "1.20",
+        "1.24",
         "Col2Im is wrong unless the image has two axes",
         ["[18:y=Col2Im<pads=[1,0]>", "[18:y=Col2Im<strides=[2,1,1]>"],
     ),
-    Fault("onnxruntime", "1.20", "DeformConv has no kernel", ["[19:y=DeformConv<"]),
+    Fault("onnxruntime", "1.24", "DeformConv has no kernel", ["[19:y=DeformConv<"]),
 ]
 
 FAULTS = [*EXPORT_FAULTS, *IMPORT_FAULTS, *REFERENCE_FAULTS]

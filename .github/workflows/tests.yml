@@ -26,7 +26,7 @@ jobs:
         include:
           - { python: "3.10", session: "matrix(onnx='1.14')" }
           - { python: "3.11", session: "matrix(onnx='1.16')" }
-          - { python: "3.10", session: "matrix(onnx='1.18')" }
+          - { python: "3.11", session: "matrix(onnx='1.18')" }
           - { python: "3.11", session: "matrix(onnx='1.20')" }
           - { python: "3.12", session: "matrix(onnx='newest')" }
           - { python: "3.13", session: "matrix(onnx='newest', numpy='2')" }

@@ -26,6 +26,8 @@ CORRECTED_LATER = [
     # -236 wraps to 20 there, though the operator saturates.
     *(f"test_qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)),
 ]
+# In onnx 1.20, these expect float32's rounding noise, and NaN for a vector of zeros.
+WRONG_IN_1_20 = ["test_dft_inverse", "test_dft_inverse_opset19", "test_l2normalization_axis_0"]
 
 
 def examples(case):
@@ -83,6 +85,7 @@ def test_no_case_is_wrong_and_most_pass():
     cases = [c for c in cases if not RANDOM.match(c.name) and not ILL_CONDITIONED.match(c.name)]
     verdicts = {case.name: verdict(case) for case in cases}
     failed = {name: v for name, v in verdicts.items() if v not in ("passed", "refused")}
-    is_old = Version(onnx.__version__) < Version("1.21")
-    assert failed == {name: "wrong" for name in CORRECTED_LATER if is_old and name in verdicts}
+    release = Version(onnx.__version__).release[:2]
+    faulty = CORRECTED_LATER * (release <= (1, 20)) + WRONG_IN_1_20 * (release == (1, 20))
+    assert failed == {name: "wrong" for name in faulty if name in verdicts}
     assert list(verdicts.values()).count("passed") >= LOWEST_SHARE * len(cases)
