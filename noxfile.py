@@ -17,7 +17,7 @@ PARTS = [
     *sorted(map(str, Path().glob("plugins/*"))),
 ]
 TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "pillow", "scikit-learn"]
-MXNET = ["mxnet==1.9.1", "numpy<2"]
+MXNET = ["mxnet==1.9.1", "numpy<2", "setuptools"]  # MXNet imports distutils, gone in Python 3.12
 MXNET_EXPORTER = [
     "mxnet==1.9.1",
     "numpy==1.23.5",

@@ -72,6 +72,13 @@ IMPORT_FAULTS = [
             "test_rounding_to_bfloat16_passes_the_gradient",
         ],
     ),
+    Fault(
+        "onnx",
+        "1.18",
+        "Attention's definition squeezes every axis of size 1, so import refuses free dims",
+        ["[23:y=Attention", "[23:y,a,b=Attention"],
+        first="1.18",
+    ),
 ]
 
 # The import is right, but ONNX Runtime is the test's reference.

@@ -1,6 +1,6 @@
 """Trains the example checkpoint: a small CNN on scikit-learn's 8x8 handwritten digits.
 
-    pip install mxnet==1.9.1 'numpy<2' scikit-learn ./core
+    pip install mxnet==1.9.1 'numpy<2' setuptools scikit-learn ./core
     python examples/digits/train.py
 
 The data is the UCI "Optical Recognition of Handwritten Digits" set (E. Alpaydin and C. Kaynak,

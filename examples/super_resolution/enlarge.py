@@ -1,6 +1,6 @@
 """Imports a sub-pixel CNN from ONNX, and enlarges a 224x224 picture to 672x672 in MXNet.
 
-    pip install . mxnet==1.9.1 'numpy<2' pillow
+    pip install . mxnet==1.9.1 'numpy<2' setuptools pillow
     python examples/super_resolution/enlarge.py picture.jpg enlarged.png
 
 A picture of another size is first cut and scaled to 224x224.

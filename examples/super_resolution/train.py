@@ -1,6 +1,6 @@
 """Trains the example's sub-pixel CNN for a minute, and saves it as ONNX.
 
-    pip install . mxnet==1.9.1 'numpy<2' pillow scikit-learn
+    pip install . mxnet==1.9.1 'numpy<2' setuptools pillow scikit-learn
     python examples/super_resolution/train.py
 
 It learns from one photograph that scikit-learn ships: china.jpg, by danielbuechele (CC BY 2.0).

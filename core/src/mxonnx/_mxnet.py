@@ -21,5 +21,5 @@ def load_mxnet() -> Any:
     except (ImportError, AttributeError, OSError) as error:
         raise MxonnxError(
             f"this needs MXNet, which does not load here ({error}). Install it with "
-            "`pip install mxnet==1.9.1 'numpy<2'`, on Python 3.12 or earlier."
+            "`pip install mxnet==1.9.1 'numpy<2' setuptools`, on Python 3.12 or earlier."
         ) from error

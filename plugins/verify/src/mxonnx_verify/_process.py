@@ -27,7 +27,7 @@ _ENVIRONMENT = {
 }
 _HOW_TO_GET_MXNET = """Make an environment that has it, with Python 3.6 to 3.12:
   python3.11 -m venv mxnet-env
-  mxnet-env/bin/pip install mxnet==1.9.1 "numpy<2"
+  mxnet-env/bin/pip install mxnet==1.9.1 "numpy<2" setuptools
 Then pass --mxnet-python mxnet-env/bin/python."""
 
 
