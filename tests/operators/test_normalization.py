@@ -3,7 +3,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from tests.table import H, N, T, W, case, differential, floats, graph, mx, refusals, weight
+from tests.table import H, N, T, W, case, differential, floats, graph, mx, refusals, values, weight
 
 MAPS = floats(N, 4, H, W)
 
@@ -102,6 +102,13 @@ CASES = [
     case("LRN", MAPS, nsize=3, alpha=-0.1),
     case("LRN", MAPS, nsize=3, alpha=1, beta=-0.5),
     case("LRN", floats(N, 6), nsize=3, alpha=1),
+    case("LRN", floats(N, T, 2, 3), nsize=5, alpha=1),
+    case("LRN", MAPS, nsize=1, alpha=1),
+    *(
+        case("LRN", values(np.reshape([first, *range(1, 16)], (1, 16, 1, 1))), nsize=size)
+        for first in (1e7, np.inf, np.nan)
+        for size in (3, 11)
+    ),
 ]
 
 test_matches_mxnet = differential(CASES)
@@ -125,7 +132,6 @@ test_refuses = refusals(
         (batch_norm(MAPS), 12, "BatchNormalization"),
         (affine("LayerNorm", floats(N, T, 6), 6), 17, "LayerNormalization"),
         (affine("InstanceNorm", MAPS, 4), 12, "InstanceNormalization"),
-        (case("LRN", MAPS, nsize=3), 12, "LRN"),
     ],
 )
 def test_is_one_node(example, opset, op_type):

@@ -18,6 +18,7 @@ from mxonnx.plugin import (
 from mxonnx_opset12.elementwise import expect_float, single, widened
 
 _OUTPUTS = ("output", "mean", "std")
+_MOST_SHIFTS = 9
 
 
 @converter("LayerNorm", "_npx_layer_norm", outputs=_OUTPUTS)
@@ -149,10 +150,7 @@ def l2_normalization(
     return b.cast(wide / b.op.Sqrt(squares + single(eps)), data.dtype)
 
 
-@converter(
-    "LRN",
-    limits="ONNX Runtime keeps a running sum, so an infinity or NaN reaches the later channels.",
-)
+@converter("LRN")
 def lrn(
     b: Builder,
     data: Value,
@@ -170,15 +168,24 @@ def lrn(
         nsize, alpha = nsize - 1, alpha * (nsize - 1) / nsize
     if data.rank < 2:
         b.expect_rank(data, 4)
+    # ONNX Runtime's LRN is slow, and keeps a running sum, in which a large channel wipes out the
+    # digits of the later ones.
+    wide = widened(b, data)
+    norms = _channel_sums(b, wide * wide, nsize) * (alpha / nsize) + knorm
+    if beta != 0.75:
+        return b.cast(wide * b.op.Pow(norms, -beta), data.dtype)
+    root = b.op.Sqrt(norms)
+    return b.cast(wide / (root * b.op.Sqrt(root)), data.dtype)
+
+
+def _channel_sums(b: Builder, data: Value, size: int) -> Value:
+    """The sum over a centred window of `size` channels."""
     batch, channels, *sizes = data.shape
-    if alpha > 0 and beta > 0 and data.dtype != np.float64:
-        maps = (
-            data if data.rank == 4 else b.reshape(data, [batch, channels, 1, size_product(sizes)])
-        )
-        return b.reshape(b.op.LRN(maps, size=nsize, alpha=alpha, beta=beta, bias=knorm), data.shape)
-    # ONNX Runtime's LRN takes only positive coefficients, and no float64.
-    squares = b.reshape(data * data, [batch, 1, channels, size_product(sizes)])
-    means = b.op.AveragePool(
-        squares, kernel_shape=[nsize, 1], pads=[nsize // 2, 0] * 2, count_include_pad=1
-    )
-    return data * b.op.Pow(b.reshape(means, data.shape) * alpha + knorm, -beta)
+    if size > _MOST_SHIFTS:
+        column = b.reshape(data, [batch, 1, channels, size_product(sizes)])
+        pads = [size // 2, 0] * 2
+        means = b.op.AveragePool(column, kernel_shape=[size, 1], pads=pads, count_include_pad=1)
+        return b.reshape(means, data.shape) * size
+    padded = b.op.Pad(data, [0, size // 2, *[0] * len(sizes)] * 2, 0)
+    shifted = (b.slice(padded, 1, start, start + channels) for start in range(size))
+    return b.op.Sum(*(b.declare(each, data.shape) for each in shifted))
