@@ -68,6 +68,13 @@ CASES = [
     conv((N, 3, H, W), (2, 3, 1, 1), pad=(3, 2), stride=(), layout=None, workspace=512),
     conv((N, 3, T), (4, 3, 2), stride=2, dilate=3, pad=1, layout="NCW"),
     conv((N, 4, T, H, W), (2, 2, 2, 3, 1), num_group=2, stride=(1, 2, 2), pad=(1, 0, 1)),
+    conv((N, 3, T, H, 8), (4, 3, 5, 7, 7), stride=(2, 2, 2), pad=(2, 3, 3)),
+    conv((N, 2, T, H, 6), (4, 2, 2, 1, 5), stride=(1, 1, 2), pad=(0, 0, 2), no_bias=True),
+    conv((N, 1, 3, 2, 2), (2, 1, 3, 3, 3), stride=(1, 2, 2), pad=(1, 1, 1)),
+    conv((N, 3, T, H, 7), (4, 3, 3, 3, 3), stride=(1, 2, 2), pad=(1, 1, 1)),
+    conv((N, 5, 1, H, W), (4, 5, 3, 1, 1), pad=(1, 0, 0)),
+    conv((N, 3, 1, H, 6), (4, 3, 5, 3, 3), stride=(2, 2, 2), pad=(2, 1, 1)),
+    conv((N, 5, 1, H, W), (4, 5, 3, 1, 1), pad=(2, 0, 0)),
     conv((N, 3, H, W), (4, 3, 3, 3), dtype="float64").using(**IN_FLOAT32),
     in_float32(conv((N, 3, H, W), (4, 3, 3, 3), dtype="float16")),
     case("Convolution", floats(N, 3, T), floats(2, 3, 2), floats(2), kernel=2, num_filter=2),
@@ -145,3 +152,14 @@ def test_a_wide_doubling_is_plain_convolutions_of_one_weight():
         "DepthToSpace",
     ]
     assert [list(tensor.dims) for tensor in model.initializer] == [[256, 64, 2, 2]]
+
+
+@pytest.mark.parametrize(
+    ("frames", "kernels"), [(4, [[3, 7, 3], [3, 7, 4]]), (1, [[1, 7, 7]])], ids=["stem", "frame"]
+)
+def test_a_video_layer_is_respelled_and_its_weight_stored_whole(frames, kernels):
+    example = conv((1, 3, frames, 8, 8), (4, 3, 3, 7, 7), stride=(1, 2, 2), pad=(1, 3, 3))
+    model = example.check([12]).graph
+    attributes = [each for node in model.node for each in node.attribute]
+    assert [each.ints for each in attributes if each.name == "kernel_shape"] == kernels
+    assert {each.name: each.dims for each in model.initializer}["input1"] == [4, 3, 3, 7, 7]

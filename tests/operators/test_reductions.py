@@ -32,6 +32,8 @@ CASES = [
     case("nansum", HOLES, axis=(0, 1), exclude=True),
     case("sum", floats(N, 3), axis=(), exclude=True, keepdims=True),
     case("sum", floats(W), axis=0),
+    case("sum", floats(N, 2, 3, W), axis=1),
+    case("sum", floats(N, 2, 3, 1, W), axis=1, keepdims=True),
     case("sum", floats(N, 3), axis=None).using(numpy_shapes=True),
     # MXNet fails on an empty axis.
     case("sum", floats(2, 0), axis=1).using(numpy_shapes=True, reference=lambda x: x.sum(1)),

@@ -43,6 +43,12 @@ CASES = {
     "backwards": one("slice", begin=(0, 0, 3), end=(None, None, 0), step=(1, 1, -2)),
     "argmax": one("argmax", axis=1),
     "norm": one("norm", axis=1),
+    "lrn": one("LRN", nsize=5, alpha=0.5),
+    "wide_lrn": one("LRN", nsize=11, alpha=0.5, beta=0.6),
+    "two_maps": [
+        ("pair", "stack", "data data", {"axis": 1, "num_args": 2}),
+        ("y", "sum", "pair", {"axis": 1}),
+    ],
     "adaptive_pooling": one("_contrib_AdaptiveAvgPooling2D", output_size=(2, 3)),
     "zero_state": [POOLED, ("state", "zeros_like", "pool"), dense("fc", "state", 5)],
     "hard_swish": [
@@ -79,6 +85,19 @@ def _own_folder(tmp_path, monkeypatch):
 def test_a_runtime_agrees_with_onnx_runtime(case, shape, runtime):
     export(CASES[case], SHAPES[shape])
     x = noise(*SHAPES["fixed"])
+    np.testing.assert_allclose(runtime("net.onnx", x), run("net.onnx", data=x)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("runtime", [in_opencv, in_openvino, in_tract])
+@pytest.mark.parametrize("batch", [2, "N"])
+@pytest.mark.parametrize("frames", [1, 4])
+def test_a_runtime_agrees_on_a_video_layer(frames, batch, runtime):
+    window = {"kernel": (3, 7, 7), "stride": (1, 2, 2), "pad": (1, 3, 3)}
+    layer = ("y", "Convolution", "data w b", {"num_filter": 4, **window})
+    save_checkpoint("net", make_graph(layer), {"w": noise(4, 3, 3, 7, 7) / 20, "b": noise(4)})
+    shape = (batch, 3, frames, 6, 8)
+    mxonnx.export_model("net-symbol.json", "net-0000.params", [shape], onnx_file_path="net.onnx")
+    x = noise(2, *shape[1:])
     np.testing.assert_allclose(runtime("net.onnx", x), run("net.onnx", data=x)[0], atol=1e-5)
 
 

@@ -1,8 +1,11 @@
 """Convolution and its transpose."""
 
+import numpy as np
+
 from mxonnx.plugin import Builder, Dim, Value, Weight, converter, damaged, misfit
 from mxonnx_opset12.elementwise import expect_float
 from mxonnx_opset12.subpixel import doubled, suits_subpixels
+from mxonnx_opset12.video import over_time
 from mxonnx_opset12.windows import Layout, Window, per_axis, to_channels_first, to_layout
 
 
@@ -29,7 +32,10 @@ def convolution(
     b.expect_shape(data, [None, weight.shape[1] * num_group, *data.shape[2:]])
     window.travel(data.shape[2:])
     bias = _bias(b, bias, no_bias, num_filter, data)
-    result = b.op.Conv(data, weight, bias, pads=window.pad * 2, **window.attributes(num_group))
+    is_plain = num_group == 1 and data.dtype == np.float32
+    result = over_time(b, data, weight, bias, window) if is_plain else None
+    if result is None:
+        result = b.op.Conv(data, weight, bias, pads=window.pad * 2, **window.attributes(num_group))
     return to_layout(b, result, layout)
 
 
