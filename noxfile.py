@@ -167,6 +167,8 @@ def runtimes(session: nox.Session) -> None:
     install(session, "onnxruntime", "opencv-python-headless>=5", "tract", *TEST_TOOLS)
     session.install("--no-deps", "openvino")  # without its telemetry
     session.run("pytest", "-q", "tests/runtimes", *session.posargs)
+    session.install("opencv-python-headless<5")
+    session.run("pytest", "-q", "tests/runtimes/test_layers.py", "-k", "opencv")
 
 
 @nox.session

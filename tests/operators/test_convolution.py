@@ -146,12 +146,12 @@ def test_is_one_node(example, op_type):
 def test_a_wide_doubling_is_plain_convolutions_of_one_weight():
     model = deconv((1, 64, 2, 3), (64, 64, 4, 4), **DOUBLING).check([12]).graph
     assert [node.op_type for node in model.node] == [
-        "Split",
+        *["Slice"] * 4,
         *["Conv"] * 4,
         "Concat",
         "DepthToSpace",
     ]
-    assert [list(tensor.dims) for tensor in model.initializer] == [[256, 64, 2, 2]]
+    assert [each.dims for each in model.initializer if len(each.dims) > 1] == [[64, 256, 2, 2]]
 
 
 @pytest.mark.parametrize(

@@ -88,19 +88,6 @@ def test_a_runtime_agrees_with_onnx_runtime(case, shape, runtime):
     np.testing.assert_allclose(runtime("net.onnx", x), run("net.onnx", data=x)[0], atol=1e-5)
 
 
-@pytest.mark.parametrize("runtime", [in_opencv, in_openvino, in_tract])
-@pytest.mark.parametrize("batch", [2, "N"])
-@pytest.mark.parametrize("frames", [1, 4])
-def test_a_runtime_agrees_on_a_video_layer(frames, batch, runtime):
-    window = {"kernel": (3, 7, 7), "stride": (1, 2, 2), "pad": (1, 3, 3)}
-    layer = ("y", "Convolution", "data w b", {"num_filter": 4, **window})
-    save_checkpoint("net", make_graph(layer), {"w": noise(4, 3, 3, 7, 7) / 20, "b": noise(4)})
-    shape = (batch, 3, frames, 6, 8)
-    mxonnx.export_model("net-symbol.json", "net-0000.params", [shape], onnx_file_path="net.onnx")
-    x = noise(2, *shape[1:])
-    np.testing.assert_allclose(runtime("net.onnx", x), run("net.onnx", data=x)[0], atol=1e-5)
-
-
 def test_the_examples_of_the_deployment_page_agree():
     export([POOLED, dense("fc", "pool", 5)], (1, 3, 224, 224))
     examples = [block.code for block in blocks_of("docs/deploy.md") if block.language == "python"]

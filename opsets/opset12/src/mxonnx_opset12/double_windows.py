@@ -95,6 +95,12 @@ def transposed_convolution(
 @emitter("AveragePool")
 def average_pool(b: Builder, write: Write, data: Value, **attrs: Any) -> Value:
     if not _is_composed(data, attrs):
+        counts_padding = attrs.get("count_include_pad") and any(attrs.get("pads", ()))
+        if counts_padding and not attrs.get("ceil_mode"):
+            # OpenCV 4 does not read that attribute. Other runtimes merge the Pad back in.
+            pads = attrs.pop("pads")
+            half = len(pads) // 2
+            data = b.op.Pad(data, [0, 0, *pads[:half], 0, 0, *pads[half:]])
         return write(data, **attrs)[0]
     windows = _Windows.of(attrs["kernel_shape"], attrs)
     if attrs.get("count_include_pad") or not any([*windows.before, *windows.after]):

@@ -29,8 +29,9 @@ def suits_subpixels(weight: Value, window: Window, groups: int) -> bool:
 
 def doubled(b: Builder, data: Value, weight: Value, bias: Value | None) -> Value:
     channels, filters, *_ = (int(size) for size in weight.shape if isinstance(size, int))
-    taps = b.derive(weight, _by_pixel, shape=[4 * filters, channels, 2, 2])
-    kernels = b.ops(4).Split(taps, axis=0, split=[filters] * 4)
+    taps = b.derive(weight, _by_pixel, shape=[filters, 4 * channels, 2, 2])
+    # OpenCV 4 cannot Split a weight.
+    kernels = [b.slice(taps, 1, pixel * channels, (pixel + 1) * channels) for pixel in range(4)]
     attributes = Window.of((2, 2)).attributes(groups=1)
     pixels = [
         b.op.Conv(data, kernel, bias, pads=[1 - row, 1 - column, row, column], **attributes)
@@ -42,4 +43,4 @@ def doubled(b: Builder, data: Value, weight: Value, bias: Value | None) -> Value
 def _by_pixel(weight: npt.NDArray[Any]) -> npt.NDArray[Any]:
     """An even row or column of the result meets taps 3 and 1, and an odd one taps 2 and 0."""
     flipped = weight[:, :, ::-1, ::-1].reshape(*weight.shape[:2], 2, 2, 2, 2)
-    return flipped.transpose(3, 5, 1, 0, 2, 4)
+    return flipped.transpose(1, 3, 5, 0, 2, 4)

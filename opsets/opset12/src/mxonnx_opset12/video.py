@@ -58,4 +58,4 @@ def _even_and_odd_columns(
             **dense.attributes(groups=1),
         )
 
-    return convolved(0, bias) + convolved(1, None)
+    return b.op.Sum(convolved(0, bias), convolved(1, None))  # OpenCV 4 fails on an Add here

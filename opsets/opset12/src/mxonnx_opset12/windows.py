@@ -48,8 +48,9 @@ class Window:
 
     def attributes(self, groups: int) -> dict[str, Any]:
         """Those of ONNX's convolutions, but for the pads."""
-        steps = {"strides": self.stride, "dilations": self.dilate}
-        return {"kernel_shape": self.kernel, "group": groups, **steps}
+        attributes = {"kernel_shape": self.kernel, "group": groups, "dilations": self.dilate}
+        # OpenCV 5.1 takes a wide 1x1x1 convolution that states these strides for a 2-D one.
+        return attributes if self.stride == (1, 1, 1) else {**attributes, "strides": self.stride}
 
     def travel(self, sizes: Sequence[Dim]) -> list[Dim]:
         """How far the kernel can move along each padded axis. Refuses one that does not fit."""
