@@ -168,7 +168,7 @@ def runtimes(session: nox.Session) -> None:
     session.install("--no-deps", "openvino")  # without its telemetry
     session.run("pytest", "-q", "tests/runtimes", *session.posargs)
     session.install("opencv-python-headless<5")
-    session.run("pytest", "-q", "tests/runtimes/test_layers.py", "-k", "opencv")
+    session.run("pytest", "-q", "tests/runtimes", "-k", "opencv and not test_spellings")
 
 
 @nox.session

@@ -29,6 +29,8 @@ CASES = {
     "counted_padding": (one("Pooling", **AVERAGE), {}, (3, 6, 8)),
     "uncounted_padding": (one("Pooling", **AVERAGE, count_include_pad=False), {}, (3, 6, 8)),
     "full_average": (one("Pooling", **AVERAGE, **FULL), {}, (3, 6, 8)),
+    "whole_image_norm": (one("L2Normalization"), {}, (3, 6, 8)),
+    "whole_image_mean": (one("mean", axis=(1, 2, 3), keepdims=True), {}, (3, 6, 8)),
     "sum": (one("Pooling", **AVERAGE | FULL | {"pool_type": "sum"}), {}, (3, 6, 8)),
 }
 

@@ -43,6 +43,8 @@ CASES = {
     "backwards": one("slice", begin=(0, 0, 3), end=(None, None, 0), step=(1, 1, -2)),
     "argmax": one("argmax", axis=1),
     "norm": one("norm", axis=1),
+    "flatten": one("Flatten"),
+    "whole_image_norm": one("L2Normalization"),
     "lrn": one("LRN", nsize=5, alpha=0.5),
     "wide_lrn": one("LRN", nsize=11, alpha=0.5, beta=0.6),
     "two_maps": [

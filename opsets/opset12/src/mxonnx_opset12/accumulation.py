@@ -33,6 +33,9 @@ def reduce(b: Builder, op_type: str, data: Value, axes: Sequence[int], keepdims:
     """One of ONNX's reductions. `axes` count from the front, and there is at least one."""
     if 0 in reduced_shape(data, axes, keepdims):
         return b.full(reduced_shape(data, axes, keepdims), 0, data.dtype)
+    if data.rank == 4 and list(axes) == [1, 2, 3]:  # OpenCV 4 gets just these wrong
+        rows = b.reshape(data, [data.shape[0], term_count(data, axes)])
+        return b.reshape(reduce(b, op_type, rows, [1], False), reduced_shape(data, axes, keepdims))
     result: Value = getattr(b.op, op_type)(data, axes=list(axes), keepdims=int(keepdims))
     return b.declare(result, reduced_shape(data, axes, keepdims))
 

@@ -15,6 +15,7 @@ from mxonnx.plugin import (
     misfit,
     size_product,
 )
+from mxonnx_opset12.accumulation import reduce
 from mxonnx_opset12.elementwise import expect_float, single, widened
 
 _OUTPUTS = ("output", "mean", "std")
@@ -146,7 +147,7 @@ def l2_normalization(
     wide = widened(b, data)
     first = 2 if mode == "spatial" else 1
     axes = [b.axis(1, data.rank)] if mode == "channel" else list(range(first, data.rank))
-    squares = b.op.ReduceSumSquare(wide, axes=axes) if axes else wide * wide
+    squares = reduce(b, "ReduceSumSquare", wide, axes, keepdims=True) if axes else wide * wide
     return b.cast(wide / b.op.Sqrt(squares + single(eps)), data.dtype)
 
 

@@ -114,7 +114,10 @@ def reshape_like(
 @parameterless("Flatten", "flatten", "_npx_batch_flatten")
 def flatten(b: Builder, data: Value) -> Value:
     b.suggest_rank(data, 3)
-    return b.op.Flatten(data, axis=b.axis(0, data.rank) + 1)
+    axis = b.axis(0, data.rank) + 1
+    if isinstance(length := size_product(data.shape[axis:]), int):
+        return b.op.Flatten(data, axis=axis)
+    return b.reshape(data, [data.shape[0], length])  # tract's Flatten cannot multiply free sizes
 
 
 @converter("expand_dims", "_npi_expand_dims")

@@ -155,6 +155,10 @@ class OnnxFile:
         """A copy of the model that has the values called `names` as outputs."""
         present = set(self.outputs)
         added = [onnx.ValueInfoProto(name=self.served.outer(n)) for n in names if n not in present]
+        if not self.runtime.is_default:  # OpenCV 4 needs their types
+            model = onnx.load(str(self._source), load_external_data=False)
+            typed = {v.name: v for v in onnx.shape_inference.infer_shapes(model).graph.value_info}
+            added = [typed.get(value.name, value) for value in added]
         # Protobuf merges messages that follow each other.
         ending = onnx.ModelProto(graph=onnx.GraphProto(output=added)).SerializeToString()
         version = tuple(map(int, re.findall("[0-9]+", self.session.version)[:2]))

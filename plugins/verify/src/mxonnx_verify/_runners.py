@@ -77,7 +77,9 @@ class Tract:
     def load(self, path: str) -> None:
         model = self._library.onnx().load(path)
         self._inputs = [model.input_name(i) for i in range(model.input_count())]
-        self._outputs = [model.output_name(i) for i in range(model.output_count())]
+        # tract calls an output after its node, which may have several.
+        graph = importlib.import_module("onnx").load(path, load_external_data=False).graph
+        self._outputs = [value.name for value in graph.output]
         self._model = model.into_model().into_runnable()
 
     def run(self, names: list[str], inputs: dict[str, Any]) -> Any:
