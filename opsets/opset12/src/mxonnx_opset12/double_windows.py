@@ -95,7 +95,7 @@ def transposed_convolution(
 @emitter("AveragePool")
 def average_pool(b: Builder, write: Write, data: Value, **attrs: Any) -> Value:
     if not _is_composed(data, attrs):
-        counts_padding = attrs.get("count_include_pad") and any(attrs.get("pads", ()))
+        counts_padding = attrs.get("count_include_pad") and any(attrs.get("pads") or ())
         if counts_padding and not attrs.get("ceil_mode"):
             # OpenCV 4 does not read that attribute. Other runtimes merge the Pad back in.
             pads = attrs.pop("pads")

@@ -40,7 +40,7 @@ class Convolution(Product):
         """The int32 sums of products."""
         b, data, attrs = self.b, self.data, self._attributes()
         weight, zero = ranges.unsigned(b, self.kernel.integers)
-        sizes = {*attrs["kernel_shape"], *attrs["strides"], attrs["group"]}
+        sizes = {*attrs["kernel_shape"], *attrs.get("strides", ()), attrs["group"]}
         if sizes == {1} and not any(attrs["pads"]):
             # Faster than ConvInteger. ONNX Runtime keeps channels last, so the transposes cancel.
             pixels = b.transpose(data.integers, [0, *range(2, weight.rank), 1])
