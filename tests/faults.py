@@ -35,7 +35,10 @@ EXPORT_FAULTS = [
         "onnxruntime",
         "1.20",
         "Sqrt of infinity is NaN in float16 and float32",
-        [f"[sqrt...rsqrt(float{bits}[12])]" for bits in (16, 32)],
+        [
+            *(f"[sqrt...rsqrt(float{bits}[12])]" for bits in (16, 32)),
+            "test_lrn_keeps_a_large_channel_to_its_window[inf-",
+        ],
     ),
     Fault(
         "onnxruntime",

@@ -104,11 +104,6 @@ CASES = [
     case("LRN", floats(N, 6), nsize=3, alpha=1),
     case("LRN", floats(N, T, 2, 3), nsize=5, alpha=1),
     case("LRN", MAPS, nsize=1, alpha=1),
-    *(
-        case("LRN", values(np.reshape([first, *range(1, 16)], (1, 16, 1, 1))), nsize=size)
-        for first in (1e7, np.inf, np.nan)
-        for size in (3, 11)
-    ),
 ]
 
 test_matches_mxnet = differential(CASES)
@@ -136,6 +131,13 @@ test_refuses = refusals(
 )
 def test_is_one_node(example, opset, op_type):
     assert [node.op_type for node in example.check([opset]).graph.node] == [op_type]
+
+
+@pytest.mark.parametrize("size", [3, 11])
+@pytest.mark.parametrize("first", [1e7, np.inf, np.nan])
+def test_lrn_keeps_a_large_channel_to_its_window(first, size):
+    channels = np.reshape([first, *range(1, 16)], (1, 16, 1, 1))
+    case("LRN", values(channels), nsize=size).check([12, 18])
 
 
 def test_fixed_gamma_keeps_its_name():
