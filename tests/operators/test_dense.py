@@ -1,6 +1,14 @@
 from tests.table import N, T, case, differential, floats, refusals, weight
 
+LARGE = weight(4096, 4096, low=-0.02, high=0.02)  # it multiplies a single row from the left
+
 CASES = [
+    case("FullyConnected", floats(1, 256, 4, 4), LARGE, weight(4096), num_hidden=4096).using(
+        opsets=[12]
+    ),
+    case("FullyConnected", floats(1, 4096), LARGE, num_hidden=4096, no_bias=True).using(
+        opsets=[12]
+    ),
     case("FullyConnected", floats(N, 6), weight(4, 6), weight(4), num_hidden=4),
     case("FullyConnected", floats(N, 2, 3), weight(4, 6), num_hidden=4, no_bias=True),
     case("FullyConnected", floats(N), weight(4, 1), weight(4), num_hidden=4),

@@ -18,6 +18,7 @@ def layer(operator, weight, filters, **attrs):
 
 VIDEO = layer("Convolution", (4, 3, 3, 7, 7), 4, stride=(1, 2, 2), pad=(1, 3, 3))
 DOUBLING = layer("Deconvolution", (80, 64, 4, 4), 64, stride=(2, 2), pad=(1, 1))
+DENSE = [("y", "FullyConnected", "data w b", {"num_hidden": 4096})]
 AVERAGE = {"pool_type": "avg", "kernel": (3, 3), "pad": (1, 1)}
 FULL = {"stride": (2, 2), "pooling_convention": "full"}
 CASES = {
@@ -25,6 +26,7 @@ CASES = {
     "one_frame": (*VIDEO, (3, 1, 6, 8)),
     "pointwise": (*layer("Convolution", (512, 128, 1, 1, 1), 512), (128, 4, 14, 14)),
     "doubling": (*DOUBLING, (80, 3, 4)),
+    "dense": (DENSE, {"w": noise(4096, 4096) / 100, "b": noise(4096)}, (256, 4, 4)),
     "lrn": (one("LRN", nsize=5, alpha=0.5), {}, (8, 3, 4)),
     "counted_padding": (one("Pooling", **AVERAGE), {}, (3, 6, 8)),
     "uncounted_padding": (one("Pooling", **AVERAGE, count_include_pad=False), {}, (3, 6, 8)),

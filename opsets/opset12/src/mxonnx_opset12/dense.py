@@ -2,6 +2,8 @@
 
 from mxonnx.plugin import Builder, Value, Weight, converter, damaged, size_product
 
+_LARGER_THAN_CACHE = 4096 * 4096
+
 
 @converter("FullyConnected", "_sparse_FullyConnected", "_npx_fully_connected")
 def fully_connected(
@@ -27,6 +29,20 @@ def fully_connected(
         b.expect_shape(bias, [num_hidden, 1][: bias.rank], "the bias")
         bias = b.cast(b.reshape(bias, [num_hidden]), data.dtype)
     if data.rank == 2:
+        if data.shape[0] == 1 and _is_large(weight):
+            return _times_column(b, data, weight, bias)
         return b.op.Gemm(data, weight, bias, transB=1)
     product = b.op.MatMul(data, b.transpose(weight, [1, 0]))
     return product if bias is None else product + bias
+
+
+def _is_large(weight: Value) -> bool:
+    size = size_product(weight.shape)
+    return weight.dtype == "float32" and isinstance(size, int) and size >= _LARGER_THAN_CACHE
+
+
+def _times_column(b: Builder, row: Value, weight: Value, bias: Value | None) -> Value:
+    """Reading the weight is all the cost, and runtimes read several rows of a left one at once."""
+    outputs, inputs = weight.shape
+    bias = None if bias is None else b.reshape(bias, [outputs, 1])
+    return b.reshape(b.op.Gemm(weight, b.reshape(row, [inputs, 1]), bias), [1, outputs])
