@@ -46,13 +46,17 @@ def test_a_tolerance_is_not_borrowed_from_boxes_or_float16(output, factors, expo
     assert [verdict == "mismatch" for verdict in verdicts] == [i == output for i in range(3)]
 
 
-def test_a_column_that_is_small_by_cancellation_matches(exported, judge):
-    params = dense_params("fc", 2, 512)
-    params["fc_weight"][0] = np.r_[params["fc_weight"][1, :256], -params["fc_weight"][1, :256]]
-    params["fc_weight"] *= 100
-    graph = make_graph(("twice", "tile", "data", {"reps": (1, 2)}), dense("fc", "twice", 2))
-    result = judge(*exported(graph, params | {"fc_bias": np.float32([0, 0])}, {"data": (4, 256)}))
+@pytest.mark.parametrize(("small", "columns"), [(1, 2), (1, 8), (7, 8)])
+def test_columns_that_are_small_by_cancellation_match(small, columns, exported, judge):
+    weight = 100 * noise(columns, 512)
+    weight[:small, 256:] = -weight[:small, :256]
+    params = {"fc_weight": weight, "fc_bias": np.zeros(columns, np.float32)}
+    graph = make_graph(("twice", "tile", "data", {"reps": (1, 2)}), dense("fc", "twice", columns))
+    prefix, model = exported(graph, params, {"data": (4, 256)})
+    result = judge(prefix, model)
     assert result, str(result)
+    scale_output(model, 0, [1] * (columns - 1) + [1.002])
+    assert not judge(prefix, model)
 
 
 def test_a_renamed_table_in_another_converters_file_is_compared(exported, judge):

@@ -31,6 +31,14 @@ Inputs = Mapping[str, Array]
 Result = dict[str, Any]
 
 
+def _may_be_rounding(expected: Array, actual: Array, tolerance: Tolerance) -> bool:
+    """Where most values cancel, only the largest shows how large the terms were."""
+    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+    slack = tolerance.of(expected)[0] * _JITTER * largest if tolerance.atol is None else 0.0
+    loose = replace(tolerance, by_slice=False)
+    return bool(compare(expected, actual, loose, slack)["verdict"] == "match")
+
+
 class Judge:
     def __init__(
         self, pairing: Pairing, file: OnnxFile, original: Original, tolerance: Tolerance
@@ -204,12 +212,11 @@ class Judge:
         results = list(map(compare, expected, actual, tolerances))
         doubts: dict[float, list[int]] = {}
         for i, result in enumerate(results):
-            loose = replace(tolerances[i], by_slice=False)
             if result["verdict"] == "match":
                 continue
             if paths.is_in_steps(entries[i]):
                 results[i] = compare_steps(expected[i], actual[i])
-            elif unusual or compare(expected[i], actual[i], loose)["verdict"] == "match":
+            elif unusual or _may_be_rounding(expected[i], actual[i], tolerances[i]):
                 rtol = result["rtol"] or tolerances[i].path_rtol or RTOL[4]
                 doubts.setdefault(min(rtol, RTOL[2]), []).append(i)
         for rtol, group in doubts.items():
