@@ -38,7 +38,7 @@ class Tolerance:
 
     def allowed(self, expected: Array) -> Array:
         rtol, atol = self.of(expected)
-        sizes = _magnitude(expected)
+        sizes = magnitude(expected)
         atols = np.asarray(atol)
         if self.by_slice and self.atol is None and expected.size:
             for axis in (axis for axis, length in enumerate(sizes.shape) if length > 1):
@@ -53,9 +53,9 @@ def typical_size(values: Array) -> float:
 
     Rounding errors follow the large values, so near-zero probabilities do not bring it to nothing.
     """
-    sample = np.unique(_magnitude(values.reshape(-1)[:: (values.size // _SAMPLE) | 1]))
+    sample = np.unique(magnitude(values.reshape(-1)[:: (values.size // _SAMPLE) | 1]))
     if not sample.any():
-        sample = np.unique(_magnitude(values))
+        sample = np.unique(magnitude(values))
     sample = sample[sample > 0]
     if not sample.size:
         return 0.0
@@ -86,7 +86,7 @@ def compare(
         tolerance = replace(tolerance, rtol=0.0)
     error = difference(expected, actual)
     wrong = int(np.count_nonzero(error > tolerance.allowed(expected) + noise))
-    relative = error / np.maximum(_magnitude(expected), typical_size(expected) or 1.0)
+    relative = error / np.maximum(magnitude(expected), typical_size(expected) or 1.0)
     details = [f"{wrong} of {error.size} values differ"] if wrong else []
     if np.isinf(error).any():
         details.append("some are finite in only one runtime")
@@ -121,7 +121,7 @@ def _are_indices(values: Array) -> bool:
     return bool(np.all(np.abs(values) < _LARGEST_INDEX) and np.all(values == np.round(values)))
 
 
-def _magnitude(values: Array) -> Array:
+def magnitude(values: Array) -> Array:
     return np.where(np.isfinite(values), np.abs(values.astype(np.float64)), 0)
 
 

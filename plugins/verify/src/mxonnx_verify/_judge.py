@@ -9,7 +9,7 @@ import numpy as np
 
 from mxonnx import MxonnxError
 from mxonnx.formats import Entry
-from mxonnx_verify._compare import RTOL, Array, Tolerance, compare, difference, failure
+from mxonnx_verify._compare import RTOL, Array, Tolerance, compare, difference, failure, magnitude
 from mxonnx_verify._detections import ranked, unswap
 from mxonnx_verify._distributions import compare_draws, places
 from mxonnx_verify._kernels import STAYS_INEXACT
@@ -33,7 +33,7 @@ Result = dict[str, Any]
 
 def _may_be_rounding(expected: Array, actual: Array, tolerance: Tolerance) -> bool:
     """Where most values cancel, only the largest shows how large the terms were."""
-    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+    largest = float(magnitude(expected).max(initial=0))
     slack = tolerance.of(expected)[0] * _JITTER * largest if tolerance.atol is None else 0.0
     loose = replace(tolerance, by_slice=False)
     return bool(compare(expected, actual, loose, slack)["verdict"] == "match")
